@@ -3,20 +3,29 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-if TYPE_CHECKING:
-    from onnxlint.confirm.options import ConfirmOptions
-    from onnxlint.errors import OnnxlintError, UsageError
-    from onnxlint.findings import Finding, ModelReport, Report
-    from onnxlint.linter import lint
+from onnxlint.errors import OnnxlintError, UsageError
+from onnxlint.results.version import __version__ as __version__
 
-__version__ = "0.1.0"
+if TYPE_CHECKING:
+    from onnxlint.config.builder import ConfirmOptions
+    from onnxlint.pipeline.lint import lint
+    from onnxlint.pipeline.run import Report
+    from onnxlint.results.findings import Finding
+    from onnxlint.results.reports import ModelReport
+
 __all__ = ["ConfirmOptions", "Finding", "ModelReport", "OnnxlintError", "Report", "UsageError", "lint"]
 
-_HOMES = {"ConfirmOptions": "confirm.options", "lint": "linter", "OnnxlintError": "errors", "UsageError": "errors"}
+_HOMES = {
+    "ConfirmOptions": "config.builder",
+    "Finding": "results.findings",
+    "ModelReport": "results.reports",
+    "Report": "pipeline.run",
+    "lint": "pipeline.lint",
+}
 
 
 def __getattr__(name: str) -> Any:
     """Import on first use, so that `--help` needs neither onnx nor numpy."""
-    if name not in __all__:
+    if name not in _HOMES:
         raise AttributeError(f"module 'onnxlint' has no attribute '{name}'")
-    return getattr(import_module(f"onnxlint.{_HOMES.get(name, 'findings')}"), name)
+    return getattr(import_module(f"onnxlint.{_HOMES[name]}"), name)

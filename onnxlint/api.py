@@ -1,10 +1,9 @@
 """All that a rule may import. docs/writing-a-rule.md shows how to use it."""
 
-from onnxlint import operators
-from onnxlint.claims import Claim, carried_over, error, note, warning
-from onnxlint.context import Context
-from onnxlint.fix.definitions import by_definition
-from onnxlint.fix.edit import Edit, Fix, NotFixableError, Ref, Size
+from onnxlint.check.context import Context
+from onnxlint.check.definitions import by_definition
+from onnxlint.check.edit import Edit, Fix, NotFixableError, Ref, Size
+from onnxlint.check.rule import Hit, Rule
 from onnxlint.model.dims import Dim, Shape, Unknown, format_shape, static, volume
 from onnxlint.model.dtypes import BITS, FLOAT16_MAX, FLOATS, INTEGERS, dtype_name
 from onnxlint.model.elements import Node, Scope, Value
@@ -14,8 +13,8 @@ from onnxlint.model.info import Info
 from onnxlint.model.liveness import reachable_bodies, shape_operands
 from onnxlint.model.protos import newest_opset, schema
 from onnxlint.model.tensors import Array, Tensor
-from onnxlint.rule import Hit, Rule
-from onnxlint.targets import Target, TargetSet, rtx, trt
+from onnxlint.targets import Target, TargetSet, operators, rtx, trt
+from onnxlint.targets.claims import Claim, carried_over, error, note, warning
 
 __all__ = [
     "BITS",

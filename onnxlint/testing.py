@@ -6,19 +6,19 @@ from pathlib import Path
 
 import onnx
 
+from onnxlint.check.checker import Checker
+from onnxlint.check.registry import instantiate
+from onnxlint.check.rule import Rule
 from onnxlint.config.choices import precisions
-from onnxlint.findings import Finding
-from onnxlint.linter import StrPath, Words
+from onnxlint.config.options import Options
 from onnxlint.model.graph import Graph
 from onnxlint.model.loader import ModelFile
+from onnxlint.model.profile import Profile, ShapeSpec
 from onnxlint.model.source import SourceFinder
-from onnxlint.options import Options
-from onnxlint.places import add_sources
-from onnxlint.profile import Profile, ShapeSpec
-from onnxlint.registry import instantiate
-from onnxlint.rule import Rule
-from onnxlint.run import IN_MEMORY
-from onnxlint.runner import Runner
+from onnxlint.pipeline.lint import StrPath, Words
+from onnxlint.pipeline.places import add_sources
+from onnxlint.pipeline.run import IN_MEMORY
+from onnxlint.results.findings import Finding
 from onnxlint.targets import select_targets
 
 __all__ = ["check", "model"]
@@ -61,7 +61,7 @@ def check(
         raise ValueError(" ".join(graph.misfits.values()))
     specs = (targets,) if isinstance(targets, str) else tuple(targets)
     options = Options(specs, profile, precisions(precision), memory_limit)
-    runner = Runner([instantiate(rule)], select_targets(specs).targets)
-    findings = runner.check(graph, options, reraise=True).findings
+    checker = Checker([instantiate(rule)], select_targets(specs).targets)
+    findings = checker.check(graph, options, reraise=True).findings
     add_sources(graph, findings, SourceFinder())
     return findings

@@ -11,7 +11,7 @@ import onnxlint
 from onnxlint.confirm.session import BuildRequest
 from onnxlint.model.dtypes import CODES
 from onnxlint.model.graph import Graph
-from onnxlint.profile import Profile
+from onnxlint.model.profile import Profile
 from onnxlint.targets import parse_target
 
 RTX = "sm_89@rtx-1.7"

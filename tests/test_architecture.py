@@ -1,23 +1,21 @@
 """The layout that docs/architecture.md describes."""
 
 import ast
+import re
 import sys
 from pathlib import Path
 
 import pytest
 
-from onnxlint.registry import load_rules
+from onnxlint.check.registry import load_rules
 
 ROOT = Path(__file__).parent.parent
 RULES = list(load_rules().rules.values())
 PREDICTING = [rule for rule in RULES if rule.id != "build-failure"]
-#: For each lower layer, all that it may import of ours.
-LAYERS = {
-    "targets": {"errors"},
-    "model": {"errors", "profile"},
-    "fusion": {"model", "targets"},
-    "operators": {"claims", "targets"},
-}
+#: Each package imports only from the levels before its own.
+LEVELS = ["errors", "model", "targets", "analysis", "results", "check", "config", "native", "fix confirm", "report"]
+LEVELS += ["pipeline", "cli"]
+LEVEL = {name: number for number, names in enumerate(LEVELS) for name in names.split()}
 
 
 def imports(folder):
@@ -27,7 +25,7 @@ def imports(folder):
             if isinstance(statement, ast.Import):
                 yield from ((alias.name, path.name) for alias in statement.names)
             elif isinstance(statement, ast.ImportFrom):
-                yield statement.module, path.name
+                yield "." * statement.level + (statement.module or ""), path.name
 
 
 def test_rules_import_only_the_api():
@@ -41,10 +39,27 @@ def test_the_core_imports_no_rule():
     assert [entry for entry in imports("onnxlint") if entry[0].startswith("onnxlint_rules")] == []
 
 
-@pytest.mark.parametrize("layer", LAYERS)
-def test_imports_run_one_way(layer):
-    ours = {module.split(".")[1] for module, _ in imports(f"onnxlint/{layer}") if module.startswith("onnxlint.")}
-    assert ours - {layer} <= LAYERS[layer]
+@pytest.mark.parametrize("package", [name for name in LEVEL if name != "errors"])
+def test_imports_run_one_way(package):
+    """Lazy and type-only imports too. The root's public modules stand above every package."""
+    allowed = {package, *(name for name in LEVEL if LEVEL[name] < LEVEL[package])}
+    ours = [(f"{module}.".split("."), file) for module, file in imports(f"onnxlint/{package}")]
+    assert [(parts, file) for parts, file in ours if parts[0] in ("onnxlint", "") and parts[1] not in allowed] == []
+
+
+def test_the_root_holds_only_the_public_surface():
+    found = {path.stem for path in (ROOT / "onnxlint").iterdir() if path.suffix == ".py" or any(path.glob("*.py"))}
+    assert found == {"__init__", "__main__", "api", "testing", *LEVEL}
+
+
+def test_the_docs_list_the_packages_in_order():
+    listed = re.findall(r"^\| (`[a-z]+/`(?:, `[a-z]+/`)*) \|", (ROOT / "docs/architecture.md").read_text(), re.M)
+    assert [" ".join(re.findall("[a-z]+", row)) for row in listed][: len(LEVELS) - 1] == LEVELS[1:]
+
+
+def test_rules_are_filed_by_what_is_wrong():
+    folders = "structure operators types shapes limits control_flow quantization fusion numerics dla"
+    assert {type(rule).__module__.split(".")[1] for rule in RULES} == set(folders.split())
 
 
 def test_one_rule_one_file():

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from onnxlint.discovery import find_models
+from onnxlint.config.discovery import find_models
 from onnxlint.errors import UsageError
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from onnxlint.errors import UsageError
-from onnxlint.profile import Profile, format_shapes, parse_shapes
+from onnxlint.model.profile import Profile, format_shapes, parse_shapes
 
 
 @pytest.mark.parametrize(

@@ -5,10 +5,11 @@ from pathlib import Path
 
 import click
 
-from onnxlint import explain
-from onnxlint.registry import load_rules
+from onnxlint.check.registry import load_rules
+from onnxlint.check.rule import Rule
+from onnxlint.report import rule_pages
+from onnxlint.report.families import THIRD_PARTY, topic
 from onnxlint.report.markup import row
-from onnxlint.rule import Rule
 
 FOLDER = Path(__file__).parent.parent / "docs" / "rules"
 _BANNER = "<!-- Written by `python -m tools.rule_pages`. Edit the rule's own file instead. -->\n\n"
@@ -21,12 +22,12 @@ _INTRODUCTION = (
 def pages(rules: list[Rule]) -> dict[str, str]:
     """The text of each file, by name."""
     index = ["# Rules", "", _INTRODUCTION]
-    for family, members in explain.by_family(rules).items():
-        index += ["", f"## {family}", "", row(["Rule", "Severity", "Fix", "Finds"]), row(["---"] * 4)]
+    for heading, members in rule_pages.grouped(rules, topic).items():
+        index += ["", f"## {heading}", "", row(["Rule", "Severity", "Fix", "Finds"]), row(["---"] * 4)]
         for rule in members:
             link = f"[{rule.id}]({rule.id}.md)"
-            index.append(row([link, explain.worst_severity(rule), "yes" * rule.fixable, rule.summary]))
-    texts = {f"{rule.id}.md": explain.rule_page(rule) for rule in rules} | {"README.md": "\n".join(index) + "\n"}
+            index.append(row([link, rule_pages.worst_severity(rule), "yes" * rule.fixable, rule.summary]))
+    texts = {f"{rule.id}.md": rule_pages.rule_page(rule) for rule in rules} | {"README.md": "\n".join(index) + "\n"}
     return {name: _BANNER + text for name, text in texts.items()}
 
 
@@ -37,7 +38,7 @@ def main(check: bool, folder: Path) -> None:
     registry = load_rules()
     if registry.problems:
         sys.exit("\n".join(registry.problems))
-    wanted = pages([rule for rule in registry.rules.values() if explain.family(rule) != explain.THIRD_PARTY])
+    wanted = pages([rule for rule in registry.rules.values() if topic(rule) != THIRD_PARTY])
     present = {path.name: path.read_text("utf-8") for path in folder.glob("*.md")}
     stale = [name for name, text in wanted.items() if present.get(name) != text]
     orphans = [name for name, text in present.items() if name not in wanted and text.startswith(_BANNER)]

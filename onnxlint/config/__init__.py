@@ -1,1 +1,1 @@
-"""Settings: read them, find those that apply to a model, and merge them with the flags."""
+"""The options of a run, from flags and settings; baselines; finding the models."""

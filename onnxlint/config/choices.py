@@ -7,10 +7,10 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
-from onnxlint.claims import SEVERITIES, Severity
 from onnxlint.errors import UsageError, did_you_mean
-from onnxlint.findings import FailOn
-from onnxlint.profile import Profile
+from onnxlint.model.profile import Profile
+from onnxlint.results.reports import FailOn
+from onnxlint.targets.claims import SEVERITIES, Severity
 
 Word = TypeVar("Word", bound=str)
 

@@ -11,7 +11,7 @@ from onnxlint.config.patterns import relative
 from onnxlint.config.settings import Settings
 from onnxlint.config.table import squeezed
 from onnxlint.errors import UsageError
-from onnxlint.report.wording import plain, shorten
+from onnxlint.results.wording import plain, shorten
 
 _NAMES = ("onnxlint.toml", ".onnxlint.toml", "pyproject.toml")
 _OUR_TABLE = re.compile(r"""^\s*\[+\s*tool\s*\.\s*["']?onnx[-_]?lint\b""", re.IGNORECASE | re.MULTILINE)
@@ -62,7 +62,7 @@ def read_text(path: Path, what: str) -> str:
     if data.isascii() and b"\0" not in data:
         content = data.decode()
     else:
-        from onnxlint.encoding import decode
+        from onnxlint.config.encoding import decode
 
         content = decode(data).lstrip("\N{BYTE ORDER MARK}")
     return re.sub(r"\r+\n|\r", "\n", content).rstrip("\x1a")

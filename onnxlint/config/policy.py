@@ -6,9 +6,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from onnxlint.claims import SEVERITIES, Severity
 from onnxlint.config.settings import Suppression
-from onnxlint.findings import FailOn, Finding, ModelReport, Suppressed
+from onnxlint.results.findings import Finding, Suppressed
+from onnxlint.results.reports import FailOn, ModelReport
+from onnxlint.targets.claims import SEVERITIES, Severity
 
 
 class Policy(NamedTuple):

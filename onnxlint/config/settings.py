@@ -8,14 +8,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from onnxlint.claims import SEVERITIES, Severity
 from onnxlint.config.choices import FAIL_ON, Choices, memory_size, one_of, precisions, rule_ids, words
 from onnxlint.config.patterns import PathPatterns, name_matches
 from onnxlint.config.table import Table, blaming, text, texts
 from onnxlint.errors import UsageError
-from onnxlint.findings import Finding
-from onnxlint.profile import Profile, parse_shapes
+from onnxlint.model.profile import Profile, parse_shapes
+from onnxlint.results.findings import Finding
 from onnxlint.targets import select_targets
+from onnxlint.targets.claims import SEVERITIES, Severity
 
 _SHAPE_KEYS = ("shapes", "min-shapes", "opt-shapes", "max-shapes")
 _RULE_KEYS = ("select", "ignore", "severity", "fail-on")

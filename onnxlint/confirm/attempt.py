@@ -7,7 +7,7 @@ from onnxlint.confirm.builders.error_text import cause, is_about_sizes, is_bad_p
 from onnxlint.confirm.builders.protocol import Builder, BuildRequest, BuildResult, OnProgress
 from onnxlint.confirm.sizes import profiles, shape_flags, shape_ranges, unbound_inputs
 from onnxlint.model.graph import Graph
-from onnxlint.profile import Profile, format_shapes
+from onnxlint.model.profile import Profile, format_shapes
 
 
 @dataclass(frozen=True)

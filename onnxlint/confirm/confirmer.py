@@ -8,18 +8,18 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import NoReturn, Self
 
+from onnxlint.config.options import Options
 from onnxlint.confirm import judge, weight_files
 from onnxlint.confirm.attempt import attempt
 from onnxlint.confirm.builders.bindings import MODULES
 from onnxlint.confirm.builders.discovery import Builders, NoBuilder, check_paths, describe
 from onnxlint.confirm.builders.protocol import Builder, BuilderUnavailable, BuildRequest
 from onnxlint.confirm.builders.trtexec import Trtexec
-from onnxlint.confirm.progress import Progress
 from onnxlint.confirm.target_names import target_named
-from onnxlint.findings import Build, ModelReport
 from onnxlint.model.elements import Node
 from onnxlint.model.graph import Graph
-from onnxlint.options import Options
+from onnxlint.native.progress import Progress
+from onnxlint.results.reports import Build, ModelReport
 from onnxlint.targets import Target
 
 _ASSUMED_SHAPE_VALUE = 2

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from onnxlint.config.options import Options
 from onnxlint.confirm import judge
 from onnxlint.confirm.attempt import Attempt
 from onnxlint.confirm.blame.culprits import Culprits, culprits
@@ -15,10 +16,10 @@ from onnxlint.confirm.builders.protocol import Builder, OnProgress
 from onnxlint.confirm.reduction import reproducer
 from onnxlint.confirm.reduction.cut import Cutter
 from onnxlint.confirm.reduction.reducer import Reducer, Reduction
-from onnxlint.findings import BUILD_FAILURE, Build, Finding, ModelReport
 from onnxlint.model.elements import Node
 from onnxlint.model.graph import Graph
-from onnxlint.options import Options
+from onnxlint.results.findings import BUILD_FAILURE, Finding
+from onnxlint.results.reports import Build, ModelReport
 from onnxlint.targets import Target
 
 _SUSPECTS_PER_RULE = 2

@@ -10,8 +10,8 @@ from onnxlint.confirm.blame.locate import Blame, blame
 from onnxlint.confirm.builders.error_text import memory_hint, summarize
 from onnxlint.confirm.logs.file import BuildLog, read_log
 from onnxlint.confirm.logs.ranking import Lead, rank
-from onnxlint.findings import Build, ModelReport
 from onnxlint.model.graph import Graph
+from onnxlint.results.reports import Build, ModelReport
 
 __all__ = ["BuildLog", "explain", "read_log"]
 

@@ -4,10 +4,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from onnxlint.claims import SEVERITIES, Evidence, Severity, Stage
 from onnxlint.confirm.attempt import Attempt
-from onnxlint.findings import BUILD_FAILURE, Finding, ModelReport
 from onnxlint.model.elements import Node
+from onnxlint.results.findings import BUILD_FAILURE, Finding
+from onnxlint.results.reports import ModelReport
+from onnxlint.targets.claims import SEVERITIES, Evidence, Severity, Stage
 
 _HELP = "Rewrite this part of the model, or try another release. --reproducer DIR saves it for a bug report."
 _BUILD_STAGES = ("parse", "build")

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from onnxlint.model.dims import Dim
 from onnxlint.model.elements import Value
 from onnxlint.model.graph import Graph
-from onnxlint.profile import Profile, format_shapes
+from onnxlint.model.profile import Profile, format_shapes
 
 Range = tuple[int, int, int]
 

@@ -6,18 +6,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from onnxlint.fix.edit import Edit, NotFixableError
-from onnxlint.fix.encode import make_tensor
+from onnxlint.check.edit import Edit, NotFixableError
 from onnxlint.fix.splice import Splicer
 from onnxlint.fix.walk import all_graphs, all_nodes, all_tensors, bodies, names_read
-from onnxlint.model.dtypes import CODES
+from onnxlint.model.dtypes import CODES, TYPE_ATTRIBUTES
 from onnxlint.model.elements import Scope
+from onnxlint.model.encode import make_tensor
 from onnxlint.model.graph import Graph
 from onnxlint.model.protos import pb
 from onnxlint.model.tensors import Tensor
-
-#: The attributes that hold an element type.
-TYPE_ATTRIBUTES = frozenset({"dtype", "output_datatype", "output_dtype", "precision", "stash_type", "to"})
 
 
 def apply_edits(graph: Graph, edits: Sequence[Edit]) -> Graph:

@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from onnxlint.findings import Finding, ModelReport
+from onnxlint.check.edit import Edit, Fix, NotFixableError
 from onnxlint.fix.compare import Comparison
-from onnxlint.fix.edit import Edit, Fix, NotFixableError
 from onnxlint.model.elements import Node
+from onnxlint.results.findings import Finding
+from onnxlint.results.reports import ModelReport
 
 #: For a rule, a node's path and a fix's summary: why that fix is not to be tried again.
 Refusals: TypeAlias = dict[tuple[str, str | None, str], str]

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Collection
 
-from onnxlint.findings import Finding, ModelReport
-from onnxlint.fix.edit import NotFixableError
-from onnxlint.fix.native import NATIVE
-from onnxlint.fix.outcome import UncheckedError
+from onnxlint.check.edit import NotFixableError
 from onnxlint.fix.walk import all_tensors
 from onnxlint.model.graph import Graph
 from onnxlint.model.protos import pb
+from onnxlint.native.process import NATIVE, UncheckedError
+from onnxlint.results.findings import Finding
+from onnxlint.results.reports import ModelReport
 
 
 def _complaints(graph: Graph) -> list[str | None]:

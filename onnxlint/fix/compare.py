@@ -6,15 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from onnxlint.fix.edit import NotFixableError
-from onnxlint.fix.native import NATIVE
-from onnxlint.fix.outcome import UncheckedError
-from onnxlint.fix.runnable import NARROW, Runnable, widened
-from onnxlint.fix.samples import sample_inputs
+from onnxlint.check.edit import NotFixableError
 from onnxlint.model.dtypes import FLOAT16_MAX
 from onnxlint.model.graph import Graph
 from onnxlint.model.infer.evaluation import Evaluation
 from onnxlint.model.tensors import Array
+from onnxlint.native.process import NATIVE, UncheckedError
+from onnxlint.native.runnable import NARROW, Runnable, widened
+from onnxlint.native.samples import sample_inputs
 
 #: An element may differ by this share of its own size plus the output's largest. Other types must be equal.
 #: FP16 and BF16 are compared in FP32, but a rewrite may store a computed constant in them, which rounds it.

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 
-from onnxlint.discovery import fixed_path
+from onnxlint.config.discovery import fixed_path
+from onnxlint.config.options import Options
 from onnxlint.errors import ModelError
-from onnxlint.findings import Finding, ModelReport
 from onnxlint.fix.candidates import Candidate, offers
 from onnxlint.fix.diff import unified_diff
-from onnxlint.fix.outcome import Applied, Declined, Repair
 from onnxlint.fix.rounds import Rounds
 from onnxlint.fix.writer import write_model
 from onnxlint.model.graph import Graph
-from onnxlint.options import Options
+from onnxlint.results.findings import Finding
+from onnxlint.results.repairs import Applied, Declined, Repair
+from onnxlint.results.reports import ModelReport
 
 
 def repair(graph: Graph, report: ModelReport, options: Options, relint: Callable[[Graph], ModelReport]) -> Repair:

@@ -8,9 +8,12 @@ from typing import NamedTuple
 
 from google.protobuf.message import Message
 
-from onnxlint.findings import Finding, ModelReport
+from onnxlint.check.checker import Checker
+from onnxlint.check.edit import Constant
+from onnxlint.check.registry import load_rules
+from onnxlint.check.rule import Rule
+from onnxlint.config.options import Options
 from onnxlint.fix.candidates import choose
-from onnxlint.fix.edit import Constant
 from onnxlint.fix.rounds import Rounds
 from onnxlint.fix.walk import all_tensors
 from onnxlint.fix.writer import restore
@@ -19,10 +22,8 @@ from onnxlint.model.graph import Graph
 from onnxlint.model.protos import pb
 from onnxlint.model.tensors import Tensor
 from onnxlint.model.wire import Field, WireReader, header
-from onnxlint.options import Options
-from onnxlint.registry import load_rules
-from onnxlint.rule import Rule
-from onnxlint.runner import Runner
+from onnxlint.results.findings import Finding
+from onnxlint.results.reports import ModelReport
 from onnxlint.targets import select_targets
 
 MOST_BYTES = 1 << 16
@@ -68,11 +69,11 @@ def _may_be_small(finding: Finding) -> bool:
 
 def _fixed(graph: Graph, finding: Finding, options: Options, rules: Sequence[Rule]) -> Graph | None:
     targets = select_targets([*options.targets, *finding.targets]).targets
-    runner = Runner(list((load_rules().rules | {rule.id: rule for rule in rules}).values()), targets)
+    checker = Checker(list((load_rules().rules | {rule.id: rule for rule in rules}).values()), targets)
 
     def relint(other: Graph) -> ModelReport:
         """Only this finding offers its fix."""
-        report = runner.check(other, options)
+        report = checker.check(other, options)
         for found in report.findings:
             if other is not graph or (found.rule, found.subject) != (finding.rule, finding.subject):
                 found.rewrites = ()

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
+from onnxlint.check.edit import Edit
 from onnxlint.fix.apply import prune
-from onnxlint.fix.edit import Edit
-from onnxlint.fix.encode import make_tensor
-from onnxlint.fix.outcome import UncheckedError
 from onnxlint.fix.splice import Splicer
 from onnxlint.model.dtypes import CODES, FLOATS, NUMPY
 from onnxlint.model.elements import Value
+from onnxlint.model.encode import make_tensor
 from onnxlint.model.graph import Graph
 from onnxlint.model.infer.evaluation import Evaluation
 from onnxlint.model.protos import pb
+from onnxlint.native.process import UncheckedError
 
 _ANY_LENGTH = 3
 

@@ -5,20 +5,19 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import cached_property
 
-from onnxlint.findings import ModelReport
+from onnxlint.check.edit import NotFixableError
 from onnxlint.fix.apply import apply_edits
 from onnxlint.fix.candidates import Candidate, Refusals, choose
 from onnxlint.fix.checks import check_findings, check_valid
 from onnxlint.fix.compare import Comparison, compare
-from onnxlint.fix.edit import NotFixableError
-from onnxlint.fix.native import NATIVE
-from onnxlint.fix.outcome import UncheckedError
 from onnxlint.fix.region import cut_out
-from onnxlint.fix.samples import sample_sizes
 from onnxlint.model.elements import Node
 from onnxlint.model.graph import Graph
 from onnxlint.model.infer.evaluation import Evaluation
 from onnxlint.model.protos import pb
+from onnxlint.native.process import NATIVE, UncheckedError
+from onnxlint.native.samples import sample_sizes
+from onnxlint.results.reports import ModelReport
 
 MOST_ROUNDS = 20
 #: Above this, only the rewritten regions are run.

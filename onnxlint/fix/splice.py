@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 
-from onnxlint.fix.edit import Constant, Edit, NewNode, NotFixableError, Ref
-from onnxlint.fix.encode import make_attribute, make_tensor
+from onnxlint.check.edit import Constant, Edit, NewNode, NotFixableError, Ref
 from onnxlint.fix.walk import names_read, nested_graphs
 from onnxlint.model.elements import Node, Scope, Value
+from onnxlint.model.encode import make_attribute, make_tensor
 from onnxlint.model.graph import Graph
 from onnxlint.model.protos import pb
 

@@ -13,9 +13,9 @@ from onnxlint.model.elements import Node, Scope, Value
 from onnxlint.model.external import ExternalDataError, is_external
 from onnxlint.model.infer.evaluation import Evaluation
 from onnxlint.model.loader import ModelFile
+from onnxlint.model.profile import Profile
 from onnxlint.model.tensors import Storage, Tensor
 from onnxlint.model.wiring import Wiring
-from onnxlint.profile import Profile
 
 if TYPE_CHECKING:
     import networkx as nx

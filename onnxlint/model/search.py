@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from onnxlint.model.graph import Graph
 from onnxlint.model.infer.evaluation import Evaluation
-from onnxlint.profile import Shapes
+from onnxlint.model.profile import Shapes
 
 #: Nodes that all searches on one model may evaluate. A search that would go over gives no answer.
 _BUDGET = 150_000

@@ -6,7 +6,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
-    from onnxlint.findings import Report
+    from onnxlint.results.reports import RunReport
 
 FORMATS = ("text", "json", "sarif", "github", "markdown", "gitlab")
 
@@ -25,7 +25,7 @@ class View(NamedTuple):
     width: int = 0
 
 
-def render(report: Report, format_name: str = "text", view: View | None = None) -> str:
+def render(report: RunReport, format_name: str = "text", view: View | None = None) -> str:
     if format_name not in FORMATS:
         raise ValueError(f"unknown format '{format_name}'; the choices are {', '.join(FORMATS)}")
     rendered: str = import_module(f"onnxlint.report.{format_name}").render(report, view or View())

@@ -10,12 +10,13 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from onnxlint.claims import SEVERITIES
-from onnxlint.findings import Finding, ModelReport, Report, SourceLine
 from onnxlint.model.source import repository_root
 from onnxlint.report import View
 from onnxlint.report.causes import Cause, Occurrence, causes, fix_offer, others, shown
-from onnxlint.report.wording import listing, plain, shorten
+from onnxlint.results.findings import Finding, SourceLine
+from onnxlint.results.reports import ModelReport, RunReport
+from onnxlint.results.wording import listing, plain, shorten
+from onnxlint.targets.claims import SEVERITIES
 
 MOST_NAMES = 5
 _LONGEST_SENTENCE = 1_000
@@ -88,7 +89,7 @@ def by_place(findings: Iterable[Finding]) -> list[Cause]:
     return parts
 
 
-def alerts(report: Report, view: View) -> list[Alert]:
+def alerts(report: RunReport, view: View) -> list[Alert]:
     """The worst first."""
     repository, repeats = Repository(), Counter[str]()
     found = []
@@ -108,7 +109,7 @@ def digest(text: str) -> str:
     return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()[:16]
 
 
-def problems(report: Report) -> list[Problem]:
+def problems(report: RunReport) -> list[Problem]:
     repository = Repository()
     found = [
         Problem(repository.path(each.path), plain(f"{each.path}: {problem}"))

@@ -8,10 +8,11 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from onnxlint.claims import SEVERITIES, Severity
-from onnxlint.findings import Finding, Report
 from onnxlint.report import View
-from onnxlint.report.wording import count, listing, shorten
+from onnxlint.results.findings import Finding
+from onnxlint.results.reports import RunReport
+from onnxlint.results.wording import count, listing, shorten
+from onnxlint.targets.claims import SEVERITIES, Severity
 
 #: A quoted name, a name such as /layer.0/Add or add_3, or a number.
 _PARTICULARS = re.compile(r"'[^'\s]*'|(?<!\S)(?:/|\S*?[._][0-9])\S*|(?<![A-Za-z0-9])[0-9][0-9,.x]*")
@@ -139,7 +140,7 @@ def fix_offer(occurrences: Sequence[Occurrence]) -> str:
     return " ".join(sentences)
 
 
-def tally(report: Report, view: View) -> str:
+def tally(report: RunReport, view: View) -> str:
     """The last line of a report. It counts causes, as the reports list them, in the models as the run left them."""
     finals = [model.final for model in report.models if not model.error]
     levels: Counter[Severity] = Counter()

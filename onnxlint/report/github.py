@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections import Counter
 
-from onnxlint.findings import Report
 from onnxlint.report import View
 from onnxlint.report.alerts import alerts, problems
 from onnxlint.report.causes import tally
-from onnxlint.report.wording import plain
+from onnxlint.results.reports import RunReport
+from onnxlint.results.wording import plain
 
 MOST_SHOWN = 10
 _LEVELS = {"error": "error", "warning": "warning", "note": "notice"}
@@ -16,7 +16,7 @@ _IN_MESSAGE = str.maketrans({"%": "%25", "\r": "%0D", "\n": "%0A"})
 _IN_PROPERTY = _IN_MESSAGE | str.maketrans({":": "%3A", ",": "%2C"})
 
 
-def render(report: Report, view: View) -> str:
+def render(report: RunReport, view: View) -> str:
     commands = [
         ("error", {"file": problem.model, "title": "onnxlint could not finish"}, problem.message)
         for problem in problems(report)

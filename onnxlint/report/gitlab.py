@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from typing import Any
 
-from onnxlint.findings import Report
 from onnxlint.report import View
 from onnxlint.report.alerts import alerts, digest, problems
-from onnxlint.report.wording import as_json, plain
+from onnxlint.results.reports import RunReport
+from onnxlint.results.wording import as_json, plain
 
 _SEVERITIES = {"error": "critical", "warning": "major", "note": "info"}
 
 
-def render(report: Report, view: View) -> str:
+def render(report: RunReport, view: View) -> str:
     # The format has no place for a problem but among the findings, and an empty report would read as a pass.
     items = [
         _item("not-checked", "blocker", problem.message, (problem.model or ".", 1), digest(problem.message))

@@ -5,9 +5,10 @@ from __future__ import annotations
 from dataclasses import asdict
 from typing import Any
 
-from onnxlint.findings import Finding, ModelReport, Report
 from onnxlint.report import View
-from onnxlint.report.wording import as_json
+from onnxlint.results.findings import Finding
+from onnxlint.results.reports import ModelReport, RunReport
+from onnxlint.results.wording import as_json
 
 _PLAIN_FIELDS = (
     *("rule", "severity", "stage", "evidence", "targets", "node", "op", "message", "help", "node_path"),
@@ -15,7 +16,7 @@ _PLAIN_FIELDS = (
 )
 
 
-def render(report: Report, view: View) -> str:
+def render(report: RunReport, view: View) -> str:
     models = [_model(model) for model in report.models]
     return as_json({"schema": 1, "models": models, "problems": report.problems, "notices": report.notices})
 

@@ -5,11 +5,12 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 
-from onnxlint.findings import Finding, ModelReport, Report
 from onnxlint.report import View
 from onnxlint.report.causes import Cause, causes, fix_offer, shown, tally
 from onnxlint.report.markup import advice, code, mermaid, prose, row
-from onnxlint.report.wording import count, shorten
+from onnxlint.results.findings import Finding
+from onnxlint.results.reports import ModelReport, RunReport
+from onnxlint.results.wording import count, shorten
 
 #: GitHub takes 1 MiB from a step.
 MOST_BYTES = 1_000_000
@@ -27,7 +28,7 @@ _MARKS = {
 _ADDRESS = re.compile(r"https://[\w./#?=&%~+-]+")
 
 
-def render(report: Report, view: View) -> str:
+def render(report: RunReport, view: View) -> str:
     blocks, size, pictures = [], 0, 0
     for block in _blocks(report, view):
         pictures += (is_picture := block.startswith("```mermaid"))
@@ -41,7 +42,7 @@ def render(report: Report, view: View) -> str:
     return "\n\n".join(blocks) + "\n"
 
 
-def _blocks(report: Report, view: View) -> Iterator[str]:
+def _blocks(report: RunReport, view: View) -> Iterator[str]:
     models = sorted(report.files, key=_rank)
     yield "## onnxlint"
     yield prose(tally(report, view))

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 
-from onnxlint.findings import Picture
-from onnxlint.report.wording import plain, shorten
+from onnxlint.results.findings import Picture
+from onnxlint.results.wording import plain, shorten
 
 _SPECIAL = re.compile(r"[][\\`*<>&|~$#]|:(?=[\w+-]+:)|(?<![A-Za-z0-9])_|_(?![A-Za-z0-9])")
 _AUTOLINKED = re.compile(r"://|www\.|@|#[0-9]", re.IGNORECASE)

@@ -6,7 +6,7 @@ import re
 import textwrap
 
 from onnxlint.report import View
-from onnxlint.report.wording import plain, shorten
+from onnxlint.results.wording import plain, shorten
 
 _BOLD, _DIM, _RED, _GREEN, _YELLOW, _CYAN = "1", "2", "1;31", "32", "1;33", "36"
 _STYLES = {"title": _BOLD, "label": _DIM, "note": _CYAN, "unknown": _CYAN}

@@ -14,13 +14,13 @@ from urllib.parse import quote
 import attrs
 import sarif_om as om
 
-import onnxlint
-from onnxlint import explain
-from onnxlint.findings import Report
-from onnxlint.report import View
+from onnxlint.report import View, rule_pages
 from onnxlint.report.alerts import Alert, alerts, problems
-from onnxlint.report.wording import as_json, count, plain, shorten
-from onnxlint.rule import Rule
+from onnxlint.report.families import family
+from onnxlint.results.hazard import Hazard
+from onnxlint.results.reports import RunReport
+from onnxlint.results.version import __version__
+from onnxlint.results.wording import as_json, count, plain, shorten
 
 SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 #: GitHub keeps no more results than this, and refuses a file that is larger than this when gzipped.
@@ -31,7 +31,7 @@ _LONGEST_DESCRIPTION = 1_024
 _MODEL_ID = 1
 
 
-def render(report: Report, view: View) -> str:
+def render(report: RunReport, view: View) -> str:
     found = alerts(report, view)
     most, with_fixes = MOST_RESULTS, True
     while True:
@@ -44,7 +44,7 @@ def render(report: Report, view: View) -> str:
             most = min(most, len(found)) // 2
 
 
-def _log(report: Report, found: Sequence[Alert], most: int, with_fixes: bool) -> Any:
+def _log(report: RunReport, found: Sequence[Alert], most: int, with_fixes: bool) -> Any:
     indices = {rule.id: index for index, rule in enumerate(report.rules)}
     failures = problems(report)
     notifications = [_notification("error", problem.message, problem.model) for problem in failures]
@@ -56,17 +56,15 @@ def _log(report: Report, found: Sequence[Alert], most: int, with_fixes: bool) ->
     notices = [*report.notices, *(f"{model.path}: {notice}" for model in report.files for notice in model.notices)]
     notifications += [_notification("note", plain(notice)) for notice in notices]
     run = om.Run(
-        tool=om.Tool(
-            om.ToolComponent("onnxlint", semantic_version=onnxlint.__version__, rules=list(map(_rule, report.rules)))
-        ),
+        tool=om.Tool(om.ToolComponent("onnxlint", semantic_version=__version__, rules=list(map(_rule, report.rules)))),
         results=[_result(alert, indices.get(alert.lead.rule, -1), with_fixes) for alert in found[:most]],
         invocations=[om.Invocation(not failures, tool_execution_notifications=notifications or None)],
     )
     return om.SarifLog([run], "2.1.0", schema_uri=SCHEMA)
 
 
-def _rule(rule: Rule) -> Any:
-    severity = explain.worst_severity(rule)
+def _rule(rule: Hazard) -> Any:
+    severity = rule_pages.worst_severity(rule)
     is_measured = all(claim.evidence == "measured" for claim in rule.claims)
     description = " ".join(filter(None, (rule.summary, rule.help)))
     return om.ReportingDescriptor(
@@ -74,10 +72,10 @@ def _rule(rule: Rule) -> Any:
         name=rule.id.title().replace("-", ""),
         short_description=_described(shorten(rule.summary, _LONGEST_DESCRIPTION // 2)),
         full_description=_described(shorten(description, _LONGEST_DESCRIPTION - 100)),
-        help=_described(f"{description} See `onnxlint --explain {rule.id}`.", explain.rule_page(rule)),
+        help=_described(f"{description} See `onnxlint --explain {rule.id}`.", rule_pages.rule_page(rule)),
         default_configuration=om.ReportingConfiguration(level=severity),
         properties={
-            "tags": ["tensorrt", explain.family(rule)],
+            "tags": ["tensorrt", family(rule)],
             "precision": "medium" if severity == "note" else "very-high" if is_measured else "high",
             "problem.severity": "recommendation" if severity == "note" else severity,
         },

@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-from onnxlint.findings import Build, ModelReport, Report
-from onnxlint.fix.outcome import Repair
 from onnxlint.report import View
 from onnxlint.report.causes import Cause, causes, fix_offer, others, shown, tally
 from onnxlint.report.page import Page
-from onnxlint.report.wording import count, listing, shorten
+from onnxlint.results.repairs import Repair
+from onnxlint.results.reports import Build, ModelReport, RunReport
+from onnxlint.results.wording import count, listing, shorten
 
 MOST_NAMES = 4
 MOST_RELATED = 8
 MOST_KINDS = 10
 
 
-def render(report: Report, view: View) -> str:
+def render(report: RunReport, view: View) -> str:
     page = Page(view)
     for model in report.models:
         _model(page, model)

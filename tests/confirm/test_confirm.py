@@ -11,8 +11,8 @@ import onnx
 import pytest
 
 import onnxlint
+from onnxlint.config.builder import ConfirmOptions
 from onnxlint.confirm.builders import discovery
-from onnxlint.confirm.options import ConfirmOptions
 from tests.support import RTX, TURING, model
 
 RULES_OFF = {"select": "build-failure"}

@@ -4,11 +4,12 @@ from pathlib import Path
 import pytest
 
 import onnxlint
+from onnxlint.config.options import Options
 from onnxlint.confirm.from_log import explain, read_log
 from onnxlint.confirm.logs import file as log_file
 from onnxlint.errors import UsageError
-from onnxlint.findings import Finding, ModelReport
-from onnxlint.options import Options
+from onnxlint.results.findings import Finding
+from onnxlint.results.reports import ModelReport
 from tests.confirm.fakes import no_implementation, trtexec_log
 
 THOR = "sm_110@trt-10.13"

@@ -10,12 +10,13 @@ import time
 import pytest
 
 import onnxlint
+from onnxlint.config.builder import ConfirmOptions
+from onnxlint.config.options import Options
 from onnxlint.confirm.confirmer import Confirmer
-from onnxlint.confirm.options import ConfirmOptions
-from onnxlint.confirm.progress import Progress
 from onnxlint.errors import UsageError
-from onnxlint.findings import Finding, ModelReport
-from onnxlint.options import Options
+from onnxlint.native.progress import Progress
+from onnxlint.results.findings import Finding
+from onnxlint.results.reports import ModelReport
 from tests.confirm.fakes import fake_builder, fake_trtexec, has_ended, no_implementation, trtexec_log
 
 ORIN, OTHER = "sm_87@trt-10.3", "sm_89@trt-10.3"
@@ -150,7 +151,7 @@ def test_an_interrupt_during_reduction_leaves_no_process_or_file(case, tmp_path,
     temporary.mkdir()
     python = fake_builder(tmp_path, f"hang({str(pid_file)!r}) if b'onnxlint' in model else None")
     script = (
-        "import signal, sys, onnxlint; from onnxlint.confirm.options import ConfirmOptions;"
+        "import signal, sys, onnxlint; from onnxlint.config.builder import ConfirmOptions;"
         "signal.signal(signal.SIGINT, signal.default_int_handler);"
         f"onnxlint.lint(sys.argv[1], {ORIN!r}, confirm=True, builder=ConfirmOptions(pythons=({python!r},)))"
     )

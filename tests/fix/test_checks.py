@@ -4,12 +4,13 @@ import onnx
 import pytest
 
 from onnxlint.api import Edit, Fix, Hit, Rule, error
-from onnxlint.fix import native, rounds
+from onnxlint.check.checker import Checker
+from onnxlint.check.registry import load_rules
+from onnxlint.config.options import Options
+from onnxlint.fix import rounds
 from onnxlint.fix.fixer import repair
-from onnxlint.fix.outcome import UncheckedError
-from onnxlint.options import Options
-from onnxlint.registry import load_rules
-from onnxlint.runner import Runner
+from onnxlint.native import process as native
+from onnxlint.native.process import UncheckedError
 from onnxlint.targets import parse_target
 from tests.rules.inline import inline
 from tests.support import TURING
@@ -31,9 +32,9 @@ def attempt(subject, rewrite, safety="safe", unsafe_fixes=False):
         def check(self, node, ctx):
             yield Hit(node, "it negates.", fixes=[Fix(safety, "Rewrite it", lambda: plan(node))])
 
-    runner = Runner([NoNeg(), load_rules().get("turing-fp32-gemm")], [parse_target(TURING)])
+    checker = Checker([NoNeg(), load_rules().get("turing-fp32-gemm")], [parse_target(TURING)])
     options, graph = Options(fix=True, unsafe_fixes=unsafe_fixes), subject.graph
-    return repair(graph, runner.check(graph, options), options, lambda other: runner.check(other, options))
+    return repair(graph, checker.check(graph, options), options, lambda other: checker.check(other, options))
 
 
 def times(factor):

@@ -3,10 +3,10 @@
 import onnx
 import pytest
 
+from onnxlint.check.checker import Checker
+from onnxlint.check.registry import load_rules
+from onnxlint.config.options import Options
 from onnxlint.fix.patches import byte_patches
-from onnxlint.options import Options
-from onnxlint.registry import load_rules
-from onnxlint.runner import Runner
 from onnxlint.targets import parse_target
 from tests.rules.inline import branch, inline
 from tests.support import RTX, TURING
@@ -16,7 +16,7 @@ POOL = "MaxPool<kernel_shape=[250,400]>"
 
 def patches(subject, target):
     graph, options = subject.graph, Options(targets=(target,))
-    (finding,) = Runner(list(load_rules().rules.values()), [parse_target(target)]).check(graph, options).findings
+    (finding,) = Checker(list(load_rules().rules.values()), [parse_target(target)]).check(graph, options).findings
     return byte_patches(graph, finding, options)
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from onnxlint.fusion import predict
+from onnxlint.analysis.fusion import predict
 from onnxlint.targets import parse_target
 from tests.support import RTX
 from tools.fusion.score import pairs_of

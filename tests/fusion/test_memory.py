@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from onnxlint.fusion import activation_memory
+from onnxlint.analysis.fusion import activation_memory
 from onnxlint.targets import parse_target
 from tests.support import RTX
 

@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 
 import onnxlint
-from tests.rules.field.hazards import HAZARDS
+from tests.rules.reported.hazards import HAZARDS
 from tools.fuzz.damaged_graphs import TARGETS
 from tools.fuzz.recipes import random_model
 

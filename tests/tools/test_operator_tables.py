@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from onnxlint.operators.table import RTX_TABLE
+from onnxlint.targets.operators.table import RTX_TABLE
 from tools.operator_tables import table
 from tools.operator_tables.catalog import SPECIMENS
 from tools.operator_tables.measure import Bench

@@ -226,7 +226,7 @@ def test_looking_up(run, data):
     assert "jetpack-6.2" in Path("targets.txt").read_text()
     assert re.search(r"pool-batch-limit +error +fix ", run("--list-rules", status=0).stdout)
     assert "pool-batch-limit" in [rule["id"] for rule in data("--list-rules", status=0)["rules"]]
-    assert "Cask Pooling Runner Execute Failure" in run("--explain", "Pool_Batch_Limit", status=0).stdout
+    assert "Cask Pooling Checker Execute Failure" in run("--explain", "Pool_Batch_Limit", status=0).stdout
 
 
 def test_every_flag_is_in_the_manual():

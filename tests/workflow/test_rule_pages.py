@@ -14,7 +14,7 @@ def test_pages_are_written_and_checked():
     assert pages("--check").exit_code == 1
     assert pages().exit_code == pages("--check").exit_code == 0
     text = Path("pages/pool-batch-limit.md").read_text()
-    assert "Cask Pooling Runner Execute Failure" in text
+    assert "Cask Pooling Checker Execute Failure" in text
     assert "[pool-batch-limit](pool-batch-limit.md)" in Path("pages/README.md").read_text()
 
     save("pages/pool-batch-limit.md", text + "Edited.")

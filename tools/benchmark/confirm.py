@@ -16,8 +16,8 @@ import onnx
 from onnx import TensorProto, helper, numpy_helper
 
 import onnxlint
-from onnxlint.confirm.options import ConfirmOptions
-from onnxlint.findings import ModelReport
+from onnxlint.config.builder import ConfirmOptions
+from onnxlint.results.reports import ModelReport
 
 RULES_OFF = "build-failure"
 NODE_COUNT = 1000

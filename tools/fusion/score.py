@@ -9,11 +9,11 @@ from pathlib import Path
 import click
 import onnx
 
+from onnxlint.analysis.fusion import Fusion, activation_memory, predict
 from onnxlint.confirm.session import BuilderSession, BuilderUnavailable
-from onnxlint.fusion import Fusion, activation_memory, predict
 from onnxlint.model.elements import Node
 from onnxlint.model.graph import Graph
-from onnxlint.profile import Profile
+from onnxlint.model.profile import Profile
 from onnxlint.targets.releases import parse_release
 from onnxlint.targets.target import Target
 from tools.fusion.excerpt import with_types

@@ -5,18 +5,18 @@ from pathlib import Path
 
 import onnx
 
+from onnxlint.check.checker import Checker
+from onnxlint.check.registry import load_rules
+from onnxlint.config.options import Options
 from onnxlint.errors import ModelError
 from onnxlint.model.graph import Graph
 from onnxlint.model.loader import ModelFile
-from onnxlint.options import Options
-from onnxlint.profile import Profile
-from onnxlint.registry import load_rules
-from onnxlint.runner import Runner
+from onnxlint.model.profile import Profile
 from onnxlint.targets import select_targets
 from tools.fuzz.recipes import random_model
 
 TARGETS = "t4@rtx-1.5,sm_89@rtx,sm_86@trt-8.6,orin-dla@jetpack-6.2,sm_120@trt,thor"
-RUNNER = Runner(load_rules().chosen(None, ()), select_targets(TARGETS).targets)
+RUNNER = Checker(load_rules().chosen(None, ()), select_targets(TARGETS).targets)
 OPTIONS = Options(precision=("fp16", "int8"), memory_limit=2**20)
 OPERATORS = sorted({schema.name for schema in onnx.defs.get_all_schemas() if not schema.domain})
 NUMBERS = (0, 1, -1, 2, 7, -9, 2**31, 2**62, -(2**63))

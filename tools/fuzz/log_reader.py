@@ -12,12 +12,12 @@ from pathlib import Path
 
 from onnx import parser
 
+from onnxlint.config.encoding import decode
+from onnxlint.config.options import Options
 from onnxlint.confirm.from_log import BuildLog, explain
-from onnxlint.encoding import decode
-from onnxlint.findings import ModelReport
 from onnxlint.model.graph import Graph
 from onnxlint.model.loader import ModelFile
-from onnxlint.options import Options
+from onnxlint.results.reports import ModelReport
 from onnxlint.targets import select_targets
 
 SLOW_SECONDS = 2.0

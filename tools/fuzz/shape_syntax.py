@@ -1,7 +1,7 @@
 """The text of --shapes and its kin gives a consistent profile or a usage error."""
 
 from onnxlint.errors import UsageError
-from onnxlint.profile import Profile, format_shapes, parse_shapes
+from onnxlint.model.profile import Profile, format_shapes, parse_shapes
 
 INPUTS = {"x": ("n", 3, "h", "w"), "past.0.key": ("n", 2, "t"), "input:0": (1, 8), "step": (), "any": None}
 

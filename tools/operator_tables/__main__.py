@@ -8,7 +8,7 @@ from pathlib import Path
 
 import click
 
-from onnxlint.operators.table import RTX_TABLE
+from onnxlint.targets.operators.table import RTX_TABLE
 from tools.operator_tables import table
 from tools.operator_tables.measure import Bench, measure
 from tools.scoreboard.verdicts import open_judge

@@ -1,11 +1,11 @@
-"""The changes tried on each specimen. onnxlint/operators/table.py explains the names of the features."""
+"""The changes tried on each specimen. onnxlint/targets/operators/table.py explains the names of the features."""
 
 from __future__ import annotations
 
 from collections.abc import Container, Iterator
 from dataclasses import replace
 
-from onnxlint.operators.table import mismatch
+from onnxlint.targets.operators.table import mismatch
 from tools.operator_tables.catalog import ATTRIBUTES
 from tools.operator_tables.specimen import Specimen, Supply
 

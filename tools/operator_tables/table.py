@@ -5,8 +5,8 @@ from __future__ import annotations
 import itertools
 import json
 
-from onnxlint.operators.table import Rows, read_heading
 from onnxlint.targets import Target
+from onnxlint.targets.operators.table import Rows, read_heading
 from onnxlint.targets.releases import parse_release
 from tools.operator_tables.probes import Feature
 

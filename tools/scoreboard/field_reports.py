@@ -13,8 +13,8 @@ from typing import NamedTuple
 import click
 
 import onnxlint
-from onnxlint.claims import SEVERITIES, Severity
-from onnxlint.findings import Finding
+from onnxlint.results.findings import Finding
+from onnxlint.targets.claims import SEVERITIES, Severity
 
 
 class Result(NamedTuple):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 import onnxlint
-from onnxlint.findings import Finding
+from onnxlint.results.findings import Finding
 from tools.scoreboard.cases import Case
 
 PEER = "trtcheck"

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from onnxlint.findings import Finding
+from onnxlint.results.findings import Finding
 from tools.scoreboard.predictions import PEER
 from tools.scoreboard.verdicts import Verdict
 

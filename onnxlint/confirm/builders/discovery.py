@@ -5,10 +5,10 @@ import os
 import shutil
 from collections.abc import Iterator
 
+from onnxlint.config.builder import ConfirmOptions
 from onnxlint.confirm.builders.bindings import MODULES, BuilderSession
 from onnxlint.confirm.builders.protocol import Builder, BuilderInfo, BuilderUnavailable
 from onnxlint.confirm.builders.trtexec import Trtexec
-from onnxlint.confirm.options import ConfirmOptions
 from onnxlint.errors import UsageError
 from onnxlint.targets import Target
 from onnxlint.targets.releases import PRODUCT_NAMES, format_release

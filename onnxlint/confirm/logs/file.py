@@ -7,12 +7,12 @@ from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Self
 
+from onnxlint.config.encoding import decode
+from onnxlint.config.options import Options
 from onnxlint.confirm.logs import parser
 from onnxlint.confirm.target_names import target_named
-from onnxlint.encoding import decode
 from onnxlint.errors import UsageError
-from onnxlint.options import Options
-from onnxlint.profile import Profile
+from onnxlint.model.profile import Profile
 from onnxlint.targets import DEFAULT_TARGETS, gpu_architecture, select_targets
 from onnxlint.targets.releases import PRODUCT_NAMES, RELEASES, format_release, parse_release
 

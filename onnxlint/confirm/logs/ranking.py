@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from onnxlint.claims import SEVERITIES
+from onnxlint.check.registry import load_rules
 from onnxlint.confirm.blame.locate import Blame
 from onnxlint.confirm.blame.names import squeeze
 from onnxlint.confirm.logs.parser import BuildLog
-from onnxlint.findings import Finding
-from onnxlint.registry import load_rules
+from onnxlint.results.findings import Finding
+from onnxlint.targets.claims import SEVERITIES
 
 _PLACES = ("named in the error", "between the region's ends", "in the region", "")
 _NAMED, _BETWEEN, _IN_REGION, _UNPLACED = range(4)

@@ -15,9 +15,9 @@ from onnxlint.model.dtypes import CODES
 from onnxlint.model.elements import Node, Scope, Value
 from onnxlint.model.external import ExternalDataError
 from onnxlint.model.graph import Graph
+from onnxlint.model.profile import Profile
 from onnxlint.model.protos import pb, text
 from onnxlint.model.tensors import Array, Tensor
-from onnxlint.profile import Profile
 
 # A size that depends on data has to be made up.
 _MADE_UP_SIZE = 4

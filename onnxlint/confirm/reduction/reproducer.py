@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from onnxlint import __version__
 from onnxlint.confirm.builders.discovery import describe
 from onnxlint.confirm.builders.error_text import main_error
 from onnxlint.confirm.builders.protocol import BuilderInfo, BuildRequest, BuildResult
@@ -17,7 +16,8 @@ from onnxlint.confirm.reduction.reducer import Reducer, request_for
 from onnxlint.confirm.reduction.weights import SharedWeights
 from onnxlint.confirm.sizes import shape_flags
 from onnxlint.model.elements import Node
-from onnxlint.profile import format_shapes
+from onnxlint.model.profile import format_shapes
+from onnxlint.results.version import __version__
 from onnxlint.targets import Target
 
 _MOST_LISTED_NODES = 30

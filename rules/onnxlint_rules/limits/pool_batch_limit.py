@@ -20,7 +20,7 @@ class PoolBatchLimit(Rule):
     ## Builder message
 
     ```text
-    Cask Pooling Runner Execute Failure
+    Cask Pooling Checker Execute Failure
     Could not find any implementation for node {ForeignNode[...]}
     sorted_ids.size() > 0
     ```

@@ -1,0 +1,112 @@
+"""Find MatMul, Softmax, MatMul, and say where it becomes one kernel."""
+
+from __future__ import annotations
+
+from onnxlint.analysis.fusion import operators as ops
+from onnxlint.analysis.fusion.plan import Flow, cached, flow_of, is_quantized
+from onnxlint.model.elements import Node, Value
+from onnxlint.model.graph import Graph
+from onnxlint.targets.target import Target
+
+#: Scaling, masking and changes of type. An activation such as Tanh (soft capping) stops the fusion.
+_BETWEEN = ops.VIEWS | ops.CASTS | ops.QDQ | {"Add", "Div", "Mul", "Neg", "Sub", "Where"}
+_PRODUCTS = ("MatMul", "Einsum")
+_LONGEST_STRETCH = 12
+_HEAD_SIZES = range(9, 257)
+
+
+#: The nodes from the product of Q and K to the product with V.
+Pattern = tuple[Node, ...]
+
+
+def fused_attentions(graph: Graph, target: Target) -> tuple[Pattern, ...]:
+    """The attention patterns whose scores this target never writes to memory."""
+    patterns = cached(graph, __name__, lambda: _patterns(graph))
+    least_rank = 3 if target.product == "rtx" and target.release >= (1, 7) else 4
+    return tuple(pattern for pattern in patterns if (pattern[0].data.rank or 4) >= least_rank)
+
+
+def _patterns(graph: Graph) -> list[Pattern]:
+    flow = flow_of(graph)
+    found = (_match(flow, node) for node in graph.nodes_of("Softmax") if node in flow.sources)
+    return [pattern for pattern in found if pattern and _has_kernel(graph, pattern)]
+
+
+def _match(flow: Flow, softmax: Node) -> Pattern | None:
+    if softmax.attrs.get("axis", -1) not in (-1, (softmax.data.rank or 0) - 1):
+        return None
+    before, after = _back_to_product(flow, softmax), _on_to_product(flow, softmax)
+    return (*before, softmax, *after) if before and after else None
+
+
+def _back_to_product(flow: Flow, softmax: Node) -> list[Node]:
+    """The shortest path from a product to the Softmax. The other branches on the way are masks."""
+    paths: list[list[Node]] = [[softmax]]
+    for path in paths:  # grows as it is walked
+        for source in flow.sources[path[0]]:
+            if flow.sole_reader(source.result) is None or len(path) > _LONGEST_STRETCH:
+                continue
+            if source.op in _PRODUCTS:
+                return [source, *path[:-1]]
+            if source.op in _BETWEEN:
+                paths.append([source, *path])
+    return []
+
+
+def _on_to_product(flow: Flow, softmax: Node) -> list[Node]:
+    path: list[Node] = []
+    value = softmax.result
+    while len(path) < _LONGEST_STRETCH:
+        readers = flow.readers.get(value, [])
+        guards = [node for node in readers if node.op == "IsNaN"]
+        others = [node for node in readers if node.op != "IsNaN"]
+        if len(others) != 1 or value.leaves_scope or others[0].scope is not softmax.scope:
+            break
+        if any(flow.sole_reader(guard.result) is not others[0] for guard in guards):
+            break
+        node = others[0]
+        path += [*guards, node]
+        if node.op in _PRODUCTS:
+            return path if node.data is value else []
+        if node.op not in _BETWEEN:
+            break
+        value = node.result
+    return []
+
+
+def _has_kernel(graph: Graph, pattern: Pattern) -> bool:
+    query, key, value = pattern[0].data, pattern[0].input(1), pattern[-1].input(1)
+    if key is None or value is None or key.is_constant or value.is_constant or 2 in (key.rank, value.rank):
+        return False
+    if is_quantized(pattern[0]):
+        if not _has_quantized_kernel(flow_of(graph), pattern):
+            return False
+    elif {query.dtype, key.dtype, value.dtype} not in ({"float16"}, {"bfloat16"}):
+        return False
+    heads = query.info.dim(0)
+    if query.rank == 3 and (heads == 1 or not isinstance(heads, int)):
+        return False
+    sizes = _last_dimensions(graph, query) | _last_dimensions(graph, value)
+    return len(sizes) <= 1 and all(size in _HEAD_SIZES for size in sizes)
+
+
+def _has_quantized_kernel(flow: Flow, pattern: Pattern) -> bool:
+    """It takes no NaN guard. It writes a quantized result, or a 16-bit one from FP8."""
+    last = pattern[-1]
+    if not is_quantized(last) or any(node.op == "IsNaN" for node in pattern):
+        return False
+    stored = last.data.producer.data.dtype if last.data.producer else None
+    if stored == "float8e4m3fn" and last.result.dtype != "float32":
+        return True
+    reader = flow.sole_reader(last.result)
+    while reader and reader.op in ops.SHUFFLES and reader.index > last.index:
+        last, reader = reader, flow.sole_reader(reader.result)
+    return reader is not None and reader.op == "QuantizeLinear"
+
+
+def _last_dimensions(graph: Graph, value: Value) -> set[int]:
+    """The lengths that the last axis is known to take."""
+    declared = value.info.dim(-1)
+    if isinstance(declared, int):
+        return {declared}
+    return {size for point in graph.points if isinstance(size := point[value].dim(-1), int)}

@@ -1,0 +1,1 @@
+"""What a rule is made of, and how rules are found and run."""

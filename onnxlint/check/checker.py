@@ -1,0 +1,100 @@
+"""Run rules over one model and turn their hits into findings."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from onnxlint.check.context import BuildChoices, Context
+from onnxlint.check.rule import Hit, Rule
+from onnxlint.model.elements import Node, Value
+from onnxlint.model.graph import Graph
+from onnxlint.results.findings import Finding, FixOffer
+from onnxlint.results.reports import ModelReport
+from onnxlint.targets import Target
+from onnxlint.targets.claims import SEVERITIES, Claim, assign
+
+
+class Checker:
+    """Rules and targets, matched once for any number of models."""
+
+    def __init__(self, rules: Sequence[Rule], targets: Sequence[Target]) -> None:
+        self.targets = tuple(targets)
+        self._assigned: dict[tuple[Claim, ...], list[tuple[Claim, tuple[str, ...]]]] = {}
+        self.rules = [rule for rule in rules if self._assign(rule.claims)]
+
+    def _assign(self, claims: Sequence[Claim]) -> list[tuple[Claim, tuple[str, ...]]]:
+        key = tuple(claims)
+        if key not in self._assigned:
+            assigned = assign(key, self.targets).items()
+            self._assigned[key] = [(claim, tuple(t.name for t in targets)) for claim, targets in assigned]
+        return self._assigned[key]
+
+    def check(
+        self, graph: Graph, options: BuildChoices, path: str | None = None, *, reraise: bool = False
+    ) -> ModelReport:
+        """A rule that crashes is one of the report's problems, unless `reraise` is set."""
+        report = ModelReport(path or str(graph.path), tuple(target.name for target in self.targets))
+        ctx = Context(graph, self.targets, options)
+        for rule in self.rules:
+            try:
+                for hit in _hits(rule, ctx):
+                    report.findings += self._findings(rule, hit)
+            except (Exception, SystemExit) as error:
+                if reraise:
+                    raise
+                report.problems.append(
+                    f"rule {rule.id} crashed ({type(error).__name__}: {error}); "
+                    f"report this to its author, and pass --ignore {rule.id} meanwhile"
+                )
+        report.findings.sort(key=lambda f: (SEVERITIES.index(f.severity), f.subject.index if f.subject else -1))
+        return report
+
+    def _findings(self, rule: Rule, hit: Hit) -> Iterator[Finding]:
+        if not isinstance(hit, Hit):
+            raise TypeError(f"a rule must yield Hit objects, not {type(hit).__name__}")
+        if hit.where is not None and not hit.where.scope.parsed:
+            return
+        node = _node_of(hit.where)
+        name = node.label if node else hit.where.name if hit.where else None
+        for claim, targets in self._assign(rule.claims if hit.claims is None else hit.claims):
+            if hit.where and not hit.where.live and claim.stage != "parse" and not hit.even_if_dead:
+                continue  # the builder drops what no output needs, but only after parsing it
+            yield Finding(
+                rule=rule.id,
+                severity="note" if hit.undecided else claim.severity,
+                stage=claim.stage,
+                evidence=claim.evidence,
+                targets=targets,
+                message=hit.message if hit.undecided else f"{hit.message} {claim.caveat}".strip(),
+                help=rule.help if hit.help is None else hit.help,
+                node=name,
+                op=node.op_type if node else None,
+                node_path=node.path if node else name,
+                related=tuple(other.label for other in hit.related),
+                reference=claim.source,
+                fix=FixOffer(hit.fixes[0].safety, hit.fixes[0].summary) if hit.fixes else None,
+                undecided=hit.undecided and claim.severity != "note",
+                hidden=claim.severity == "note",
+                subject=node,
+                rewrites=hit.fixes,
+            )
+
+
+def _hits(rule: Rule, ctx: Context) -> Iterator[Hit]:
+    for node in ctx.graph.nodes_of(*rule.ops):
+        yield from rule.check(node, ctx)
+    yield from rule.check_graph(ctx)
+
+
+def _node_of(where: Node | Value | None) -> Node | None:
+    return (where.producer or _first_reader(where)) if isinstance(where, Value) else where
+
+
+def _first_reader(value: Value) -> Node | None:
+    """One that follows no other reader directly. The order of the nodes in the file has no say."""
+    readers = set(value.consumers)
+
+    def rank(node: Node) -> tuple[bool, str]:
+        return any(operand.producer in readers for operand in node.operands), node.result.name
+
+    return min(value.consumers, key=rank, default=None)

@@ -1,0 +1,127 @@
+"""What a rule can ask about the model and the run."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, Protocol, TypeAlias
+
+from onnxlint.check.rule import Hit
+from onnxlint.model.dims import Dim, Unknown
+from onnxlint.model.elements import Node, Value
+from onnxlint.model.graph import Graph
+from onnxlint.model.infer.evaluation import Evaluation
+from onnxlint.model.profile import format_shapes
+from onnxlint.model.search import largest_passing
+from onnxlint.targets import Target, TargetSet
+from onnxlint.targets.claims import Claim
+
+if TYPE_CHECKING:
+    from onnxlint.analysis.fusion import Fusion, Memory
+
+Measure: TypeAlias = Callable[[Evaluation], Dim]
+
+
+class BuildChoices(Protocol):
+    """The options that rules read."""
+
+    @property
+    def precision(self) -> Sequence[str]: ...
+    @property
+    def memory_limit(self) -> int | None: ...
+    @property
+    def plugins(self) -> Sequence[str]: ...
+
+
+class Context:
+    """One model, checked for all targets at once.
+
+    precision: the builder flags given with --precision, from "fp16", "bf16" and "int8". They have an effect
+        only where `target.weakly_typed`.
+    memory_limit: --memory-limit in bytes.
+    plugins: the operator names that the user's own plugins provide.
+    """
+
+    def __init__(self, graph: Graph, targets: Sequence[Target], options: BuildChoices) -> None:
+        self.graph = graph
+        self.targets = tuple(targets)
+        self.precision = frozenset(options.precision)
+        self.memory_limit = options.memory_limit
+        self.plugins = frozenset(options.plugins)
+
+    def targets_in(self, *sets: TargetSet) -> list[Target]:
+        return [target for target in self.targets if any(chosen.matches(target) for chosen in sets)]
+
+    def fusion(self, target: Target) -> Fusion:
+        """Which nodes the builder is predicted to fuse."""
+        from onnxlint.analysis.fusion import predict
+
+        return predict(self.graph, target)
+
+    def memory(self, target: Target) -> Memory:
+        """The estimated activation memory."""
+        from onnxlint.analysis.fusion import activation_memory
+
+        return activation_memory(self.graph, target)
+
+    def limit(
+        self,
+        where: Node | Value,
+        what: str,
+        measure: Measure,
+        most: int,
+        *,
+        points: Sequence[str] = ("max", "opt", "min"),
+        claims: Sequence[Claim] | None = None,
+    ) -> Iterator[Hit]:
+        """Check that a size is at most `most` at these points of the profile.
+
+        Yields a hit if it is over, an undecided hit if it isn't known, and otherwise nothing:
+
+            yield from ctx.limit(node, "its batch", lambda at: at[node.data].dim(0), 65_535)
+        """
+        unknown: Unknown | None = None
+        for at in dict.fromkeys(map(self.graph.at, points)):
+            size = measure(at)
+            if isinstance(size, Unknown):
+                unknown = size
+            elif size > most:
+                message = f"{what} is {size:,}{self.describe(at)}; the limit is {most:,}."
+                passing = largest_passing(self.graph, at, lambda other: _within(measure(other), most))
+                if passing is not None:
+                    message += f" The largest shapes that pass are {format_shapes(passing)}."
+                yield Hit(where, message, claims)
+                return
+        if unknown is not None:
+            yield self.undecided(where, f"{what} must be at most {most:,}", unknown, claims)
+
+    @staticmethod
+    def describe(at: Evaluation) -> str:
+        """Words such as " at the max shapes x:1x3x960x1536"; empty if no shapes were given."""
+        if not at.shapes:
+            return ""
+        point = "" if at.point == "given" else f"{at.point} "
+        return f" at the {point}shapes {format_shapes(at.shapes)}"
+
+    def undecided(
+        self, where: Node | Value | None, condition: str, size: Unknown, claims: Sequence[Claim] | None = None
+    ) -> Hit:
+        """A note that `condition` can't be checked because `size` isn't known, with the flag to pass."""
+        if size.origin == "data":
+            reason, advice = "that depends on the data", "Make sure that it holds for your largest input."
+        elif size.origin == "opaque":
+            reason, advice = (
+                "its shape could not be inferred",
+                "Run with --confirm to let the builder decide.",
+            )
+        else:
+            dynamic = {v.name: v.shape or () for v in self.graph.inputs if v.name in size.inputs}
+            reason = f"that depends on the dynamic shape of {', '.join(dynamic)}"
+            advice = (
+                f"Pass --shapes {format_shapes(dynamic)} with the sizes filled in, "
+                "or --min-shapes, --opt-shapes and --max-shapes."
+            )
+        return Hit(where, f"not checked: {condition}, and {reason}.", claims, advice, undecided=True)
+
+
+def _within(size: Dim, most: int) -> bool:
+    return isinstance(size, int) and size <= most

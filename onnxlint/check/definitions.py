@@ -1,0 +1,108 @@
+"""Replace an operator by its definition: the ONNX standard spells many of them out in simpler ones."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from onnxlint.check.edit import Constant, Edit, Fix, NewNode, NotFixableError, Ref
+from onnxlint.model.dtypes import CODES, FLOATS, NUMPY
+from onnxlint.model.elements import Node, Value
+from onnxlint.model.encode import make_tensor
+from onnxlint.model.graph import Graph
+from onnxlint.model.liveness import reachable_bodies
+from onnxlint.model.protos import pb, schema
+from onnxlint.model.tensors import Tensor
+
+
+def by_definition(node: Node, graph: Graph) -> list[Fix]:
+    """A safe fix that spells `node` out, or none if the standard has no definition for it."""
+    found: Any = None if node.domain or node.bodies else schema(node.op_type, node.opset)
+    if found is None or not (found.has_function or found.has_context_dependent_function):
+        return []
+    summary = f"Spell {node.op_type} out as the ONNX standard defines it"
+    return [Fix("safe", summary, lambda: _Copier(node, _spelled_out(node, graph)).edit)]
+
+
+def _declaration(name: str, value: Value | None) -> pb.ValueInfoProto:
+    entry = pb.ValueInfoProto(name=name)
+    if value is not None:
+        if value.dtype not in CODES or value.shape is None:
+            raise NotFixableError(f"the type or rank of '{value.name}' isn't known")
+        entry.type.tensor_type.elem_type = CODES[value.dtype]
+        entry.type.tensor_type.shape.SetInParent()
+        for dim in value.shape:
+            entry.type.tensor_type.shape.dim.add(dim_value=dim if isinstance(dim, int) else None)
+    return entry
+
+
+def _spelled_out(node: Node, graph: Graph) -> Graph:
+    """A model of the node alone, with its definition as a local function."""
+    import onnx
+
+    found: Any = onnx.defs.get_schema(node.op_type, node.opset)  # onnx's stubs leave out the function methods
+    inputs = [_declaration(f"in{position}" if value else "", value) for position, value in enumerate(node.inputs)]
+    outputs = [f"out{position}" if value else "" for position, value in enumerate(node.outputs)]
+    call = pb.NodeProto(op_type=node.op_type, input=[entry.name for entry in inputs], output=outputs)
+    call.attribute.extend(node.proto.attribute)
+    if found.has_context_dependent_function:
+        types = [entry.type.SerializeToString() for entry in inputs]
+        body = found.get_context_dependent_function_with_opset_version(node.opset, call.SerializeToString(), types)
+    else:
+        body = found.get_function_with_opset_version(node.opset)
+    if not body:
+        raise NotFixableError(f"the standard has no definition of this form at opset {node.opset}")
+
+    model = pb.ModelProto(ir_version=graph.proto.ir_version, opset_import=graph.proto.opset_import)
+    function = model.functions.add()
+    function.ParseFromString(body)
+    function.domain = call.domain = "definition"
+    function.attribute_proto.extend(a.default_value for a in found.attributes.values() if a.default_value.name)
+    model.graph.node.append(call)
+    model.graph.output.extend(pb.ValueInfoProto(name=name) for name in outputs if name)
+    for entry, value in zip(inputs, node.inputs, strict=True):
+        if value is not None and value.dtype == "int64" and value.info.array is not None:  # axes and sizes
+            model.graph.initializer.append(make_tensor(entry.name, value.info.array, "int64"))
+        elif value is not None:
+            model.graph.input.append(entry)
+    return Graph(graph.file.with_proto(model))
+
+
+class _Copier:
+    """Copies what the definition's outputs need into an edit, with what is constant worked out."""
+
+    def __init__(self, node: Node, definition: Graph) -> None:
+        self.edit = Edit(node)
+        self._refs: dict[Value, Ref] = {v: node.inputs[int(v.name[2:])] or v for v in definition.inputs}
+        for inner, outer in zip(definition.outputs, node.results, strict=True):
+            self.edit.add("Identity", self._ref(inner), into=outer)
+
+    def _ref(self, value: Value) -> Ref:
+        if value not in self._refs:
+            known, node = value.info.array, value.producer
+            if known is not None and value.dtype in NUMPY | FLOATS:
+                self._refs[value] = self.edit.constant(known, value.dtype)
+            elif node is None:
+                raise NotFixableError("its definition reads an input that it wasn't given")
+            elif len(taken := reachable_bodies(node)) == 1 and node.op == "If":
+                self._refs[value] = self._ref(taken[0].outputs[node.outputs.index(value)])
+            elif node.bodies:
+                raise NotFixableError(f"its definition needs {node.op}")
+            elif node.op in ("Cast", "CastLike", "Identity") and value.dtype is not None:
+                source = self._ref(node.data)
+                self._refs[value] = source if node.data.dtype == value.dtype else self.edit.cast(source, value.dtype)
+            else:
+                self._copy(node)
+        return self._refs[value]
+
+    def _copy(self, node: Node) -> None:
+        inputs = tuple(value and self._ref(value) for value in node.inputs)
+        self._refs.update((value, self.edit.fresh()) for value in node.results)
+        attrs = {name: _constant(item) if isinstance(item, Tensor) else item for name, item in node.attrs.items()}
+        self.edit.added.append(NewNode(node.op, inputs, tuple(v and self._refs[v] for v in node.outputs), attrs))
+
+
+def _constant(tensor: Tensor) -> Constant:
+    array = tensor.array()
+    if array is None or tensor.dtype is None:
+        raise NotFixableError("its definition holds a constant that can't be read")
+    return Constant(array, tensor.dtype)

@@ -1,0 +1,130 @@
+"""Find rules. The built-in ones come through the entry point `onnxlint.rules`, like anyone else's."""
+
+from __future__ import annotations
+
+import importlib
+import pkgutil
+import re
+import sys
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
+from importlib.metadata import entry_points
+from pathlib import Path
+from types import ModuleType
+from typing import NamedTuple, get_args
+
+from onnxlint.check.rule import Rule
+from onnxlint.errors import UsageError, did_you_mean
+from onnxlint.targets import TargetSet
+from onnxlint.targets.claims import Claim, Evidence, Stage
+
+BUILT_IN = "onnxlint_rules"
+_ID = re.compile(r"[a-z0-9]+(-[a-z0-9]+)*")
+_WORDS = {"stage": get_args(Stage), "evidence": get_args(Evidence)}
+_NOT_RULES = re.compile(r"__main__|conftest|setup|tests?|test_.*|.*_test")
+
+
+class Registry(NamedTuple):
+    """The rules by id, and a message for each that failed to load."""
+
+    rules: dict[str, Rule]
+    problems: list[str]
+
+    def get(self, rule_id: str) -> Rule:
+        wanted = rule_id.strip().lower().replace("_", "-")
+        if wanted not in self.rules:
+            raise UsageError(f"unknown rule '{rule_id}'.{did_you_mean(wanted, self.rules)} See --list-rules.")
+        return self.rules[wanted]
+
+    def known(self, ids: Iterable[str]) -> list[Rule]:
+        """An unknown id is an error, unless it may belong to a rule that failed to load."""
+        return [self.get(rule_id) for rule_id in ids if rule_id in self.rules or not self.problems]
+
+    def chosen(self, select: Sequence[str] | None, ignore: Sequence[str]) -> list[Rule]:
+        if select is not None and not select:
+            raise UsageError("no rule is selected, so nothing would be checked. See --list-rules.")
+        selected = self.rules.values() if select is None else dict.fromkeys(self.known(select))
+        ignored = set(self.known(ignore))
+        return [rule for rule in selected if rule not in ignored]
+
+
+@cache
+def load_rules(folders: tuple[Path, ...] = ()) -> Registry:
+    """The rules of every installed package, and those in `folders`."""
+    registry = Registry({}, [])
+    packages = list(dict.fromkeys(entry.module for entry in entry_points(group="onnxlint.rules")))
+    if BUILT_IN not in packages:
+        registry.problems.append("the built-in rules are not registered; install onnxlint with pip")
+    for package in sorted(packages, key=lambda name: name != BUILT_IN):
+        _load(package, package, registry)
+    for folder in folders:
+        if folder.is_dir():
+            _load(_package_for(folder), str(folder), registry)
+        else:
+            registry.problems.append(f"the rule folder {folder} does not exist; check rule-folders in the settings")
+    return Registry(dict(sorted(registry.rules.items())), registry.problems)
+
+
+def _package_for(folder: Path) -> str:
+    """Make the folder a package, so that its files can import each other with `from . import name`."""
+    package = ModuleType(f"onnxlint_folder_{zlib.crc32(bytes(folder)):08x}")
+    package.__path__ = [str(folder)]
+    sys.modules[package.__name__] = package
+    return package.__name__
+
+
+def _load(package: str, shown_as: str, registry: Registry) -> None:
+    classes = [
+        (item, where)
+        for module, where in _modules(package, shown_as, registry.problems)
+        for item in vars(module).values()
+        if isinstance(item, type) and issubclass(item, Rule) and item.__module__ == module.__name__
+    ]
+    for item, where in dict.fromkeys(classes):
+        if "id" not in vars(item) and (item.__subclasses__() or item.__name__.startswith("_")):
+            continue  # a base class of rules
+        try:
+            rule = instantiate(item)
+            if rule.id in registry.rules:
+                raise TypeError(f"the id '{rule.id}' is taken by {type(registry.rules[rule.id]).__module__}")
+            registry.rules[rule.id] = rule
+        except Exception as error:
+            registry.problems.append(f"rule {item.__name__} in {where} failed to load: {error}")
+
+
+def _modules(name: str, shown_as: str, problems: list[str]) -> Iterator[tuple[ModuleType, str]]:
+    try:
+        module = importlib.import_module(name)
+    except (Exception, SystemExit) as error:
+        problems.append(f"the rules in {shown_as} failed to load: {type(error).__name__}: {error}")
+        return
+    yield module, shown_as
+    for child in pkgutil.iter_modules(getattr(module, "__path__", ())):
+        if not _NOT_RULES.fullmatch(child.name):
+            where = f"{shown_as}/{child.name}{'' if child.ispkg else '.py'}"
+            yield from _modules(f"{name}.{child.name}", where, problems)
+
+
+def instantiate(rule_class: type[Rule]) -> Rule:
+    """Raises `TypeError` for the mistakes that would make a rule silently do nothing."""
+    rule_id, claims = getattr(rule_class, "id", None), getattr(rule_class, "claims", None)
+    if not isinstance(rule_id, str) or not _ID.fullmatch(rule_id):
+        raise TypeError('it needs an `id` in lower case with hyphens, such as "large-kernel"')
+    if not isinstance(claims, tuple | list) or not claims or not all(isinstance(claim, Claim) for claim in claims):
+        raise TypeError('it needs `claims`, a list such as [error("build", "reported")]')
+    for claim in claims:
+        _check_claim(claim)
+    if isinstance(rule_class.ops, str):
+        raise TypeError(f'`ops` must be a list, such as ["{rule_class.ops}"]')
+    if rule_class.check is not Rule.check and not rule_class.ops:
+        raise TypeError("it has `check` but no `ops`; name the operators, or write `check_graph`")
+    return rule_class()
+
+
+def _check_claim(claim: Claim) -> None:
+    for what, choices in _WORDS.items():
+        if (word := getattr(claim, what)) not in choices:
+            raise TypeError(f"a claim has the {what} '{word}'; the choices are {', '.join(choices)}")
+    if not all(isinstance(targets, TargetSet) for targets in claim.on):
+        raise TypeError("a claim's targets must be made with trt() or rtx(), as in trt(sm=87)")

@@ -1,0 +1,53 @@
+"""The base class of rules, and what a rule reports."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
+
+from onnxlint.results.hazard import Hazard
+from onnxlint.targets.claims import Claim
+
+if TYPE_CHECKING:
+    from onnxlint.check.context import Context
+    from onnxlint.check.edit import Fix
+    from onnxlint.model.elements import Node, Value
+
+
+class Hit(NamedTuple):
+    """One occurrence of a hazard. The checker turns it into a finding for each claim that covers a target.
+
+    where: the node at fault. For a value, its producer or else its first consumer. None for the whole model.
+    message: the fact, with the offending number or type. Reports put the node's name before it.
+    claims, help: in place of the rule's own.
+    related: the other nodes of the pattern or fusion group.
+    fixes: rewrites, the best first.
+    undecided: the check could not be made, so this is a note and the verdict is "unknown".
+    even_if_dead: only "parse" claims apply to a node that no output needs, unless this is set.
+    """
+
+    where: Node | Value | None
+    message: str
+    claims: Sequence[Claim] | None = None
+    help: str | None = None
+    related: Sequence[Node] = ()
+    fixes: Sequence[Fix] = ()
+    undecided: bool = False
+    even_if_dead: bool = False
+
+
+class Rule(Hazard):
+    """A check for one hazard.
+
+    Declare what `Hazard` lists. Then set `ops` and write `check`, or write `check_graph`.
+    """
+
+    ops: ClassVar[Sequence[str]] = ()
+
+    def check(self, node: Node, ctx: Context) -> Iterable[Hit]:
+        """Called for each node whose `op` is in `ops`, in subgraphs and functions too."""
+        return ()
+
+    def check_graph(self, ctx: Context) -> Iterable[Hit]:
+        """Called once for each model."""
+        return ()

@@ -1,0 +1,5 @@
+"""The command."""
+
+from onnxlint.cli.command import main
+
+__all__ = ["main"]

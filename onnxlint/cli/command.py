@@ -1,0 +1,142 @@
+"""The command line: a thin layer over `onnxlint.lint()`. `--help` and `--version` import nothing heavy."""
+
+from __future__ import annotations
+
+import gc
+import sys
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from onnxlint.cli.flags import GroupedCommand, flags
+from onnxlint.cli.output import Destination, check_destinations, tell
+from onnxlint.errors import OnnxlintError, UsageError
+from onnxlint.report import render
+from onnxlint.results.version import __version__
+from onnxlint.results.wording import unexpected
+
+if TYPE_CHECKING:
+    from onnxlint.config.builder import ConfirmOptions
+    from onnxlint.results.reports import RunReport
+
+INTERRUPTED = 130
+
+
+@click.command(
+    cls=GroupedCommand,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    epilog="Exit status: 0 no errors; 1 errors, predicted or from a real build; 2 the job could not be done.",
+)
+@click.argument("paths", nargs=-1, metavar="[PATH]...")
+@flags
+@click.version_option(__version__, prog_name="onnxlint", message="%(prog)s %(version)s")
+def main(**given: Any) -> None:
+    """Say why ONNX models will fail on TensorRT, where, and how to fix it. No GPU is needed.
+
+    Each PATH is a model or a folder of models. The default is the current folder.
+
+    \b
+      onnxlint model.onnx --target t4@rtx --target orin@jetpack-6.2
+      onnxlint --target sm_75 --confirm
+    """
+    gc.set_threshold(500_000)  # by default, collecting takes a third of the time on a large graph and frees nothing
+    try:
+        _look_up(given)
+        status = _lint(given)
+    except OnnxlintError as error:
+        tell(str(error))
+        status = 2
+    except KeyboardInterrupt:
+        tell("interrupted")
+        status = INTERRUPTED
+    except Exception as error:  # Python's own status, 1, would read as "the model has errors"
+        tell(unexpected(error))
+        status = 2
+    sys.exit(status)
+
+
+def _look_up(given: dict[str, Any]) -> None:
+    """Answer --list-targets, --list-rules or --explain, and exit."""
+    list_targets, list_rules, rule_id = (given.pop(name) for name in ("list_targets", "list_rules", "explain"))
+    if not list_targets and not list_rules and rule_id is None:
+        return
+    formats = ("text", "json") if list_rules and not list_targets else ("text",)
+    if given["format_name"] not in formats:
+        raise UsageError("--list-targets and --explain print only text, and --list-rules text or json")
+    destination = Destination.of("text", given["output"])
+    check_destinations([destination])
+    if list_targets:
+        from onnxlint.targets import listing
+
+        destination.write(listing.list_targets() + "\n")
+        sys.exit(0)
+    from onnxlint.check.registry import load_rules
+    from onnxlint.config.files import SettingsFinder
+    from onnxlint.report import rule_pages
+
+    settings = SettingsFinder(given["config"] and Path(given["config"]), given["isolated"]).current
+    with redirect_stdout(sys.stderr):
+        registry = load_rules(settings.rule_folders)
+    for problem in registry.problems:
+        tell(problem)
+    if list_rules:
+        destination.write(rule_pages.rule_list(registry.rules.values(), as_data=given["format_name"] == "json"))
+    else:
+        destination.write(rule_pages.rule_page(registry.get(rule_id)))
+    sys.exit(2 if registry.problems else 0)
+
+
+def _lint(given: dict[str, Any]) -> int:
+    from onnxlint.pipeline.lint import lint
+
+    destinations = [Destination.of(given.pop("format_name"), given.pop("output"))]
+    destinations += map(Destination.parse, given.pop("reports"))
+    check_destinations(destinations, [*given["paths"], given["config"], given["baseline"], given["from_log"]])
+    if given["diff"] and not any(each.format in ("text", "json") for each in destinations):
+        raise UsageError("only the text and json formats show --diff; add --report text=FILE")
+    notes, verbose = given.pop("show_notes"), given.pop("verbose")
+    builder = _builder(given)
+    given["confirm"] = given["confirm"] or bool(builder.pythons or builder.trtexec or builder.reproducer)
+    given["paths"] = given["paths"] or "."
+    given["select"] = given["select"] or None
+    for name in ("shapes", "min_shapes", "opt_shapes", "max_shapes"):
+        given[name] = ",".join(given[name])
+    given["sarif_fixes"] = not given.pop("no_sarif_fixes") and any(each.format == "sarif" for each in destinations)
+    with redirect_stdout(sys.stderr):  # a rule that prints must not spoil the report
+        report = lint(builder=builder, **given)
+    check_destinations(destinations, report.baselines)  # settings may name them
+    status = report.exit_status
+    for destination in destinations:
+        try:
+            destination.write(render(report, destination.format, destination.view(notes, verbose)))
+        except UsageError as error:
+            tell(str(error))
+            status = 2
+    if destinations[0] != ("text", None):
+        _tell_what_was_missed(report, destinations[0], notes)
+    return status
+
+
+def _tell_what_was_missed(report: RunReport, destination: Destination, notes: bool) -> None:
+    """Nobody reads a machine format or a file as it is written, so say what was changed and what went wrong."""
+    from onnxlint.report.causes import tally
+
+    for problem in report.all_problems:
+        tell(problem)
+    for written in (model.repair.written for model in report.models if model.repair and model.repair.written):
+        tell(f"wrote {written}")
+    if destination.path is not None:
+        for line in filter(None, (*report.notices, tally(report, destination.view(notes, False)))):
+            tell(line)
+
+
+def _builder(given: dict[str, Any]) -> ConfirmOptions:
+    from onnxlint.config.builder import ConfirmOptions
+    from onnxlint.model.profile import parse_shapes
+
+    values = parse_shapes(",".join(given.pop("shape_values")), "--shape-values")
+    names = ("pythons", "trtexec", "timeout", "reduce_budget", "reproducer", "plugin_libraries")
+    chosen = {name: value for name in names if (value := given.pop(name)) is not None}
+    return ConfirmOptions(shape_values=values, **chosen)

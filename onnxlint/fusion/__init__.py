@@ -1,7 +1,0 @@
-"""Predict which nodes a builder will fuse, and the memory that the kernels need."""
-
-from onnxlint.fusion.groups import Fusion, Group
-from onnxlint.fusion.kernels import predict
-from onnxlint.fusion.memory import Memory, activation_memory
-
-__all__ = ["Fusion", "Group", "Memory", "activation_memory", "predict"]

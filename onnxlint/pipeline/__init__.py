@@ -1,0 +1,1 @@
+"""`lint()`: find the models, check each, then build and fix as asked."""

@@ -1,0 +1,116 @@
+"""Merge flags and settings into what is to be done with each model."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from onnxlint.check.checker import Checker
+from onnxlint.check.registry import Registry, load_rules
+from onnxlint.config.choices import Choices
+from onnxlint.config.discovery import unfixed_path
+from onnxlint.config.files import SettingsFinder
+from onnxlint.config.options import Options
+from onnxlint.config.policy import Policy
+from onnxlint.config.settings import Settings
+from onnxlint.config.table import blaming
+from onnxlint.model.profile import Profile
+from onnxlint.results.reports import RunReport
+from onnxlint.targets import select_targets
+
+if TYPE_CHECKING:
+    from onnxlint.confirm.from_log import BuildLog
+
+
+class Plan(NamedTuple):
+    options: Options
+    checker: Checker
+    policy: Policy
+    baseline: Path | None
+
+
+class Planner:
+    """Models with the same settings share one plan. What the user should know of the choices goes in `report`.
+
+    actions: the options that only flags can set.
+    installed: the releases of each builder that --confirm found, or of the one that wrote the log.
+    """
+
+    def __init__(
+        self,
+        finder: SettingsFinder,
+        flags: Choices,
+        actions: Options,
+        report: RunReport,
+        log: BuildLog | None,
+        installed: Mapping[str, Sequence[str]],
+    ) -> None:
+        self._finder, self._flags, self._actions = finder, flags, actions
+        self._report, self._log, self._installed = report, log, installed
+        if log is not None and log.target_hint and flags.targets is None:
+            self._flags = replace(flags, targets=(log.target_hint,))
+        self._plans: dict[object, Plan] = {}
+        self._registries: dict[Settings, Registry] = {}
+        # A mistake in a flag is reported even if there turns out to be no model.
+        select_targets(flags.targets or ())
+        registry = self._registry(finder.current)
+        registry.chosen(flags.select, flags.ignore)
+        report.rules = list(registry.rules.values())
+
+    def plan(self, path: Path) -> Plan:
+        settings = self._finder.for_model(path)
+        names = {path, unfixed_path(path)}  # a fixed model is for the same targets and shapes as its original
+        sections = tuple(n for n, section in enumerate(settings.sections) if any(map(section.paths.matches, names)))
+        if (settings, sections) not in self._plans:
+            choices = settings.choices
+            for number in sections:
+                choices = settings.sections[number].choices.over(choices)
+            self._plans[settings, sections] = self._make(settings, self._flags.over(choices))
+        plan = self._plans[settings, sections]
+        if not settings.suppressions:
+            return plan
+        suppressions = [s for s in settings.suppressions if s.paths is None or any(map(s.paths.matches, names))]
+        return plan._replace(policy=plan.policy._replace(suppressions=suppressions))
+
+    def _make(self, settings: Settings, choices: Choices) -> Plan:
+        options = replace(
+            self._actions,
+            targets=choices.targets or (),
+            profile=choices.profile or Profile(),
+            precision=choices.precision or (),
+            memory_limit=choices.memory_limit,
+            plugins=choices.plugins or (),
+            select=choices.select,
+            ignore=choices.ignore,
+        )
+        targets, notices = select_targets(options.targets, self._installed)
+        strong = [target.name for target in targets if not target.weakly_typed]
+        if options.precision and strong:
+            notices.append(f"--precision has no effect on {', '.join(strong)}: there the model's own types decide.")
+        self._report.notices += [notice for notice in notices if notice not in self._report.notices]
+        rules = self._registry(settings).chosen(options.select, options.ignore)
+        return Plan(
+            self._log.complete(options) if self._log else options,
+            Checker(rules, targets),
+            Policy(choices.severity, (), choices.fail_on or "error"),
+            settings.baseline,
+        )
+
+    def _registry(self, settings: Settings) -> Registry:
+        if settings not in self._registries:
+            if settings is self._finder.current or not settings.rule_folders:
+                registry = load_rules(settings.rule_folders)
+            else:
+                # A settings file can come with a downloaded model, and rules are code.
+                refusal = (
+                    f"the rule folders in {settings.name} were not loaded, because they run code; "
+                    f"run onnxlint from that file's folder, or pass --config {settings.name}"
+                )
+                registry = Registry(load_rules().rules, [*load_rules().problems, refusal])
+            with blaming(settings.name):
+                registry.known(settings.named_rules)
+            self._report.problems += [line for line in registry.problems if line not in self._report.problems]
+            self._registries[settings] = registry
+        return self._registries[settings]

@@ -1,0 +1,219 @@
+"""A whole run: find the models, check each, then build and fix as asked."""
+
+from __future__ import annotations
+
+import gc
+import os
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from onnxlint.config.baseline import Baselines
+from onnxlint.config.choices import Choices
+from onnxlint.config.discovery import find_models, fixed_path
+from onnxlint.config.files import SettingsFinder
+from onnxlint.config.options import Options
+from onnxlint.errors import OnnxlintError, UsageError
+from onnxlint.model.graph import Graph
+from onnxlint.model.loader import ModelFile
+from onnxlint.model.source import SourceFinder
+from onnxlint.pipeline.places import add_pictures, add_sources
+from onnxlint.pipeline.planner import Plan, Planner
+from onnxlint.report import render
+from onnxlint.results.reports import ModelReport, RunReport
+from onnxlint.results.wording import unexpected
+
+if TYPE_CHECKING:
+    from onnxlint.confirm.confirmer import Confirmer
+    from onnxlint.confirm.from_log import BuildLog
+
+IN_MEMORY = Path("<model>")
+
+
+class Report(RunReport):
+    """The results of a run."""
+
+    def __str__(self) -> str:
+        """The text report."""
+        return render(self, "text")
+
+
+class Run:
+    """`stack` ends the builders when the run is over."""
+
+    def __init__(
+        self,
+        finder: SettingsFinder,
+        flags: Choices,
+        actions: Options,
+        stack: ExitStack,
+        baseline: Path | None,
+        update_baseline: bool,
+    ) -> None:
+        self._finder, self._flags, self._actions = finder, flags, actions
+        self._report = Report()
+        self._baselines = Baselines(baseline, update_baseline)
+        self._sources = SourceFinder()
+        self._misfits: list[dict[str, str]] = []
+        self._log: BuildLog | None = None
+        self._confirmer: Confirmer | None = None
+        if actions.from_log is not None:
+            from onnxlint.confirm.from_log import read_log
+
+            self._log = read_log(actions.from_log)
+        if actions.confirm:
+            from onnxlint.confirm import confirmer
+
+            self._confirmer = stack.enter_context(confirmer.Confirmer(actions))
+        installed = {
+            **(self._confirmer.installed() if self._confirmer else {}),
+            **(self._log.releases if self._log else {}),
+        }
+        self._planner = Planner(finder, flags, actions, self._report, self._log, installed)
+
+    def over_bytes(self, content: bytes) -> Report:
+        return self._over([IN_MEMORY], content)
+
+    def over_paths(self, roots: list[Path], force_exclude: bool) -> Report:
+        found = find_models(roots, self._report.problems)
+        named = set(roots)
+        paths = [path for path in found if (path in named and not force_exclude) or not self._is_excluded(path)]
+        if found and not paths:
+            if not named.issuperset(found):
+                raise UsageError("every .onnx file that was found is excluded by the settings")
+            self._report.notices.append("Every file is excluded by the settings.")
+        report = self._over(paths)
+        report.notices += self._finder.current.unused_entries(roots, found)
+        return report
+
+    def _is_excluded(self, path: Path) -> bool:
+        return self._finder.current.excludes(path) or self._finder.for_model(path).excludes(path)
+
+    def _over(self, paths: list[Path], content: bytes | None = None) -> Report:
+        # Every settings file and baseline is read before any model is built or rewritten.
+        plans = {path: self._planner.plan(path) for path in paths}
+        self._baselines.read(plan.baseline for plan in plans.values())
+        outputs = self._fix_outputs(paths)
+        report = self._report
+        for path, plan in plans.items():
+            if os.path.abspath(path) not in outputs:
+                report.models.append(self._guarded(path, plan, content))
+        # A model that --fix has just written is already reported. One that it left alone is only checked.
+        written = {os.path.abspath(model.final.path) for model in report.models}
+        for path, plan in plans.items() if outputs else ():
+            if os.path.abspath(path) in outputs - written:
+                report.models.append(self._guarded(path, plan, content, may_fix=False))
+        if report.models and all(model.error for model in report.models):
+            report.notices.clear()  # they speak of the targets that were checked
+        self._baselines.finish(report)
+        self._add_run_problems()
+        return report
+
+    def _fix_outputs(self, paths: list[Path]) -> set[str]:
+        """The files that are the NAME.fixed.onnx of another model in this run."""
+        if not self._actions.fix:
+            return set()
+        return {os.path.abspath(fixed_path(path)) for path in paths if path.name}
+
+    def _add_run_problems(self) -> None:
+        report = self._report
+        for name, reason in self._misfits[0].items() if self._misfits and self._flags.profile else ():
+            if all(name in misfits for misfits in self._misfits):
+                report.problems.append(f"the shape given for '{name}' fits no model: {reason}")
+        builds = [build for model in report.models for build in (model.builds or {}).values()]
+        if self._confirmer and builds and all(build.outcome == "skipped" for build in builds):
+            report.problems.append(f"--confirm could build for no target. {builds[-1].summary}")
+        if self._actions.unsafe_fixes and not self._actions.fix:
+            report.notices.append("--unsafe-fixes changes nothing without --fix or --diff.")
+
+    def _guarded(self, path: Path, plan: Plan, content: bytes | None, may_fix: bool = True) -> ModelReport:
+        """Whatever goes wrong with one file is that file's error."""
+        try:
+            return self._file(Graph(ModelFile(path, content), plan.options.profile), plan, may_fix)
+        except Exception as error:
+            return ModelReport(str(path), tuple(target.name for target in plan.checker.targets), error=_cause(error))
+
+    def _file(self, graph: Graph, plan: Plan, may_fix: bool) -> ModelReport:
+        self._misfits.append(graph.misfits)
+        report = self._examine(graph, plan, self._log)
+        fixed = self._fix(graph, plan, report) if plan.options.fix and may_fix else None
+        self._baselines.apply(report, graph.path, plan.baseline, [rule.id for rule in plan.checker.rules])
+        if plan.options.sarif_fixes and not plan.options.fix and graph.path != IN_MEMORY:
+            _add_patches(graph, plan, report)
+        _let_go(graph, report)
+        if fixed is not None:
+            _let_go(fixed, report.final)
+        return report
+
+    def _fix(self, graph: Graph, plan: Plan, report: ModelReport) -> Graph | None:
+        """Returns the model that was written."""
+        from onnxlint.fix.fixer import repair
+
+        def check(other: Graph) -> ModelReport:
+            return self._judged(other, plan, plan.checker.check(other, plan.options))
+
+        gc.collect()  # the last model's rewritten weights
+        try:
+            report.repair = repair(graph, report, plan.options, check)
+            if report.repair.written is not None:
+                fixed = Graph.load(report.repair.written, plan.options.profile)
+                report.repair.result = self._examine(fixed, plan)
+                return fixed
+        except Exception as error:  # the findings stand
+            report.problems.append(f"--fix did not finish: {_cause(error)}")
+        return None
+
+    def _examine(self, graph: Graph, plan: Plan, log: BuildLog | None = None) -> ModelReport:
+        report = plan.checker.check(graph, plan.options)
+        if self._flags.profile or self._log is None:  # a log also lists the values of shape tensors
+            report.notices += [f"A shape was not used: {reason}" for reason in graph.misfits.values()]
+        if plan.options.show_fusion:
+            _add_fusion(graph, plan, report)
+        if log is not None:
+            from onnxlint.confirm.from_log import explain
+
+            explain(log, graph, report)
+            report.findings = [finding for finding in report.findings if finding.rule not in plan.options.ignore]
+        if self._confirmer is not None:
+            self._confirmer.confirm(graph, report, plan.options)
+        return self._judged(graph, plan, report)
+
+    def _judged(self, graph: Graph, plan: Plan, report: ModelReport) -> ModelReport:
+        add_sources(graph, report.findings, self._sources)
+        plan.policy.apply(report)
+        return report
+
+
+def _cause(error: Exception) -> str:
+    return str(error) if isinstance(error, OnnxlintError) else unexpected(error)
+
+
+def _let_go(graph: Graph, report: ModelReport) -> None:
+    """Take from the graph all that reports need, so that a folder of models never sits in memory."""
+    add_pictures(graph, report.findings)
+    for finding in (*report.findings, *(entry.finding for entry in report.suppressed)):
+        finding.subject, finding.rewrites = None, ()
+
+
+def _add_patches(graph: Graph, plan: Plan, report: ModelReport) -> None:
+    from onnxlint.report.alerts import by_place
+
+    for cause in by_place(report.findings):
+        if any(fix.safety == "safe" for fix in cause.lead.rewrites):
+            from onnxlint.fix.patches import byte_patches
+
+            try:
+                cause.lead.patch = byte_patches(graph, cause.lead, plan.options, plan.checker.rules) or ()
+            except Exception as error:
+                report.notices.append(f"No SARIF fix for {cause.lead.rule}: {_cause(error)}")
+
+
+def _add_fusion(graph: Graph, plan: Plan, report: ModelReport) -> None:
+    from onnxlint.analysis.fusion import predict
+
+    report.fusion, report.foreign_nodes = {}, {}
+    for target in plan.checker.targets:
+        fusion = predict(graph, target)
+        report.fusion[target.name] = [[node.label for node in group.nodes] for group in fusion.groups]
+        if fusion.regions:
+            report.foreign_nodes[target.name] = [[n.label for n in region.nodes] for region in fusion.regions]

@@ -1,0 +1,66 @@
+"""A rule's page, made from its docstring and claims. It serves --explain, docs/rules/ and SARIF."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable
+
+from onnxlint.report.families import family
+from onnxlint.results.hazard import Hazard
+from onnxlint.results.wording import as_json
+from onnxlint.targets.claims import SEVERITIES, Claim, Severity
+
+_LINK = re.compile(r"https?://[^\s<>|]*[^\s<>|.,;)]")
+
+
+def worst_severity(rule: Hazard) -> Severity:
+    return min((claim.severity for claim in rule.claims), key=SEVERITIES.index)
+
+
+def grouped(rules: Iterable[Hazard], by: Callable[[Hazard], str]) -> dict[str, list[Hazard]]:
+    families: dict[str, list[Hazard]] = {}
+    for rule in sorted(rules, key=lambda rule: (by(rule), rule.id)):
+        families.setdefault(by(rule), []).append(rule)
+    return families
+
+
+def rule_list(rules: Iterable[Hazard], as_data: bool = False) -> str:
+    """The text of --list-rules, or its JSON."""
+    families = grouped(rules, family)
+    if as_data:
+        entries = [
+            {"id": r.id, "family": name, "severity": worst_severity(r), "fixable": r.fixable, "summary": r.summary}
+            for name, members in families.items()
+            for r in members
+        ]
+        return as_json({"schema": 1, "rules": entries})
+    width = max((len(rule.id) for members in families.values() for rule in members), default=0)
+    lines = []
+    for name, members in families.items():
+        lines.append(f"{name}:")
+        lines += [f"  {r.id:{width}}  {worst_severity(r):7}  {'fix' * r.fixable:3}  {r.summary}" for r in members]
+    return "\n".join([*lines, "", "The severity is the worst on any target. --explain RULE shows a rule's page.", ""])
+
+
+def _row(claim: Claim) -> str:
+    targets = "; ".join(map(str, claim.on)) or "all"
+    source = _LINK.sub(r"<\g<0>>", claim.source)
+    remarks = " ".join(filter(None, (claim.caveat, source))).replace("|", "\\|")
+    return f"| {targets} | {claim.severity} | {claim.stage} | {claim.evidence} | {remarks} |"
+
+
+def rule_page(rule: Hazard) -> str:
+    """The page as Markdown."""
+    parts = [f"# {rule.id}", rule.summary, rule.description]
+    if rule.help:
+        parts += ["## What to change", _as_markdown(rule.help)]
+    rows = list(dict.fromkeys(map(_row, rule.claims)))
+    table = ["| Targets | Severity | Stage | Evidence | Notes |", "|---|---|---|---|---|", *rows]
+    parts += ["## Where it applies", "For each target, the first row that fits applies." * (len(rows) > 1)]
+    return "\n\n".join(filter(None, [*parts, "\n".join(table)])) + "\n"
+
+
+def _as_markdown(text: str) -> str:
+    """Help is plain text with bits of Python in it, whose stars are not emphasis."""
+    pieces = re.split(r"(`[^`]*`)", text)
+    return "".join(p if p.startswith("`") else re.sub(r"(\*(?! )|<(?=\w)|\](?=\())", r"\\\1", p) for p in pieces)

@@ -1,0 +1,87 @@
+"""What a finding is."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
+
+from onnxlint.targets.claims import Evidence, Severity, Stage
+
+if TYPE_CHECKING:
+    from onnxlint.model.elements import Node
+
+Safety: TypeAlias = Literal["safe", "unsafe"]
+
+#: The rule of a failure that a real build found and no rule predicted.
+BUILD_FAILURE = "build-failure"
+
+
+class SourceLine(NamedTuple):
+    """The line of Python that made a node, found in the project. `code` is its text."""
+
+    path: str
+    line: int
+    code: str = ""
+
+
+class Picture(NamedTuple):
+    """A node, its pattern and their neighbours. A box is (op, name, role), and an edge joins two boxes."""
+
+    boxes: list[tuple[str, str, Literal["subject", "related", "neighbour"]]]
+    edges: list[tuple[int, int]]
+
+
+class FixOffer(NamedTuple):
+    safety: Safety
+    summary: str
+
+
+@dataclass
+class Finding:
+    """One hazard at one node, for the targets on which the same is known of it.
+
+    node: the node's name; its first output's if it has none; the tensor's if the fault is in a model input,
+        output or initializer that no node touches; None for the whole model.
+    node_path: `node`, after the function calls and bodies that it is in.
+    related: the other nodes of the pattern or fusion group.
+    reference: the document or report that it rests on.
+    module: the PyTorch module that made the node, such as "encoder.layer.0.attention".
+    recorded_source: the "path:line" that the exporter recorded, if `source` could not be found in the project.
+    hidden: a broad pattern, left out of reports unless asked for.
+    confirmation: for each target that was built, "confirmed" or "contradicted".
+    picture, patch: for the Markdown report, and (offset, length, new bytes) for a SARIF fix.
+    subject, rewrites: the node itself and its `Fix`es. They are dropped once the model has been dealt with.
+    """
+
+    rule: str
+    severity: Severity
+    stage: Stage
+    evidence: Evidence
+    targets: tuple[str, ...]
+    message: str
+    help: str = ""
+    node: str | None = None
+    op: str | None = None
+    node_path: str | None = None
+    related: tuple[str, ...] = ()
+    reference: str = ""
+    source: SourceLine | None = None
+    fix: FixOffer | None = None
+    undecided: bool = False
+    hidden: bool = False
+    confirmation: dict[str, str] = field(default_factory=dict)
+    module: str | None = None
+    recorded_source: str | None = None
+    picture: Picture | None = field(default=None, repr=False, compare=False)
+    patch: Sequence[tuple[int, int, bytes]] = field(default=(), repr=False, compare=False)
+    subject: Node | None = field(default=None, repr=False, compare=False)
+    rewrites: Sequence[Any] = field(default=(), repr=False, compare=False)
+
+
+class Suppressed(NamedTuple):
+    """A finding that doesn't count toward the exit status. One in the baseline still counts in the verdict."""
+
+    finding: Finding
+    by: Literal["settings", "baseline"]
+    reason: str = ""

@@ -1,0 +1,55 @@
+"""What --fix did to one model."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+if TYPE_CHECKING:
+    from onnxlint.results.reports import ModelReport
+
+
+class Applied(NamedTuple):
+    """A rewrite that passed its checks. `difference` is the largest that `checked_with` found in any output."""
+
+    rule: str
+    nodes: tuple[str, ...]
+    safety: str
+    summary: str
+    caveat: str
+    difference: float | None
+    checked_with: str
+
+
+class Declined(NamedTuple):
+    rule: str
+    nodes: tuple[str, ...]
+    summary: str
+    reason: str
+
+
+@dataclass
+class Repair:
+    """written: the path of the fixed model; None if nothing changed, or with --diff.
+
+    result: the report for the written model.
+    whole_model: what comparing the outputs of the whole fixed model with the original's showed.
+    diff: with --diff, the changes as a unified diff of node listings.
+    """
+
+    applied: list[Applied] = field(default_factory=list)
+    declined: list[Declined] = field(default_factory=list)
+    written: str | None = None
+    result: ModelReport | None = None
+    whole_model: str = ""
+    diff: str = ""
+
+    def to_json(self) -> dict[str, Any]:
+        """Everything but `result`."""
+        return {
+            "written": self.written,
+            "applied": [entry._asdict() for entry in self.applied],
+            "declined": [entry._asdict() for entry in self.declined],
+            "whole_model": self.whole_model,
+            "diff": self.diff,
+        }

@@ -1,0 +1,126 @@
+"""The results for a model, and for a run."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal, TypeAlias
+
+from onnxlint.results.findings import Finding, Suppressed
+from onnxlint.results.hazard import Hazard
+from onnxlint.results.repairs import Repair
+from onnxlint.targets.claims import SEVERITIES
+
+Verdict: TypeAlias = Literal["fails", "risky", "unknown", "clean"]
+Outcome: TypeAlias = Literal["built", "failed", "crashed", "timeout", "skipped"]
+FailOn: TypeAlias = Literal["error", "warning", "note", "never"]
+
+
+@dataclass
+class Build:
+    """What a real builder made of a model for one target.
+
+    nodes: the ONNX nodes to blame.
+    summary: one sentence on how the outcome bears on the prediction, or why the build was skipped.
+    message: the builder's own error.
+    builder: the product, release and GPU that were used.
+    details: further lines for the reader, such as the sizes assumed or where a reproducer was saved.
+    """
+
+    outcome: Outcome
+    nodes: list[str] = field(default_factory=list)
+    summary: str = ""
+    message: str = ""
+    builder: str = ""
+    seconds: float = 0.0
+    details: list[str] = field(default_factory=list)
+
+
+@dataclass
+class ModelReport:
+    """The results for one file.
+
+    error: why the file could not be read. There are then no findings and no verdicts.
+    problems: what else kept the job from being done, such as a crashed rule. Each means exit status 2.
+    notices: things to know that are no fault of the model.
+    repair: what --fix did.
+    suppressed: the findings that the settings or the baseline took out of `findings`.
+    fail_on: the least severity that gives exit status 1.
+    """
+
+    path: str
+    targets: tuple[str, ...]
+    error: str | None = None
+    findings: list[Finding] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+    notices: list[str] = field(default_factory=list)
+    builds: dict[str, Build] | None = None
+    fusion: dict[str, list[list[str]]] | None = None
+    foreign_nodes: dict[str, list[list[str]]] | None = None
+    repair: Repair | None = None
+    suppressed: list[Suppressed] = field(default_factory=list)
+    fail_on: FailOn = "error"
+
+    @property
+    def verdicts(self) -> dict[str, Verdict]:
+        return {} if self.error else {target: self._verdict(target) for target in self.targets}
+
+    def _verdict(self, target: str) -> Verdict:
+        known = [entry.finding for entry in self.suppressed if entry.by == "baseline"]
+        findings = [finding for finding in (*self.findings, *known) if target in finding.targets]
+        severities = {finding.severity for finding in findings}
+        build = (self.builds or {}).get(target)
+        if "error" in severities or (build is not None and build.outcome in ("failed", "crashed")):
+            return "fails"
+        if "warning" in severities:
+            return "risky"
+        return "unknown" if self.problems or any(finding.undecided for finding in findings) else "clean"
+
+    @property
+    def final(self) -> ModelReport:
+        """The report that decides the exit status: that of the fixed model if one was written."""
+        return self.repair.result if self.repair and self.repair.result else self
+
+    @property
+    def has_failing_findings(self) -> bool:
+        failing = () if self.fail_on == "never" else SEVERITIES[: SEVERITIES.index(self.fail_on) + 1]
+        return any(finding.severity in failing and not finding.hidden for finding in self.findings)
+
+
+@dataclass
+class RunReport:
+    """The results of a run. `problems` and `notices` are those that concern no one model."""
+
+    models: list[ModelReport] = field(default_factory=list)
+    rules: Sequence[Hazard] = field(default=(), repr=False)
+    problems: list[str] = field(default_factory=list)
+    notices: list[str] = field(default_factory=list)
+    baselines: list[Path] = field(default_factory=list, repr=False)
+
+    @property
+    def findings(self) -> list[Finding]:
+        return [finding for model in self.models for finding in model.findings]
+
+    @property
+    def files(self) -> list[ModelReport]:
+        """The report of each file as the run left it: a fixed model follows its original, or replaces it."""
+        return [each for model in self.models for each in {model.path: model, model.final.path: model.final}.values()]
+
+    @property
+    def all_problems(self) -> list[str]:
+        """Each reason why the job could not be done, as one line."""
+        lines = []
+        for model in self.models:
+            for each in (model, model.final):
+                lines += [f"{each.path}: {problem}" for problem in (each.error, *each.problems) if problem]
+        return list(dict.fromkeys([*lines, *self.problems]))
+
+    @property
+    def exit_status(self) -> int:
+        """0: no errors. 1: errors. 2: the job could not be done."""
+        return 2 if self.all_problems else int(any(model.final.has_failing_findings for model in self.models))
+
+    @property
+    def ok(self) -> bool:
+        return self.exit_status == 0

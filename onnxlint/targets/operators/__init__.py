@@ -1,0 +1,129 @@
+"""What each release takes of each operator, as claims. Rules import this module from `onnxlint.api`.
+
+Operators go by name alone, because TensorRT's parser ignores a node's domain. table.py names the features.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cache
+from typing import TypeAlias
+
+from onnxlint.targets import TargetSet, rtx, trt
+from onnxlint.targets.claims import Claim, Stage, carried_over, error, warning
+from onnxlint.targets.operators import classic, plugins
+from onnxlint.targets.operators.table import mismatch, read_heading, rtx_rows
+from onnxlint.targets.releases import RELEASES, parse_release
+
+__all__ = ["availability", "features", "is_shipped_plugin", "mismatch", "missing", "refusals"]
+
+Claims: TypeAlias = tuple[Claim, ...]
+
+_UNLISTED = "NVIDIA's documents don't list it, but TensorRT-RTX takes it, so this release may."
+
+
+@cache
+def features(op: str, kind: str) -> list[tuple[str, tuple[int, ...]]]:
+    """The operator's features of one kind that some release restricts, each with the inputs that it names."""
+    names = {_plain(name) for row in rtx_rows().get(op, {}).values() for name in row}
+    names.update(restriction.feature for restriction in classic.restrictions(op))
+    found = []
+    for name in sorted(names):
+        first_word, _, rest = name.partition(" ")
+        if first_word == kind:
+            found.append((name, tuple(int(word) for word in rest.split(",") if word.isdigit())))
+    return found
+
+
+@cache
+def refusals(op: str, feature: str, value: str) -> Claims:
+    """Where a feature with this value is refused. Releases that lack the operator altogether are left out."""
+    measured = list(_measured(op, feature, value))
+    first = classic.first_releases().get(op)
+    if first is None:
+        return tuple(measured)
+    claims = [*measured, *_documented(op, feature, value, first, measured)]
+    listed = feature.startswith("type") and op in classic.LISTED_TYPES.get(value, "").split()
+    if not listed and not feature.startswith("supply"):  # the operator table lists every constant input
+        claims += [carried_over(claim.stage, trt(first)) for claim in measured if claim.on[0].last is None]
+    return tuple(claims)
+
+
+def _measured(op: str, feature: str, value: str) -> Iterator[Claim]:
+    for heading, row in rtx_rows().get(op, {}).items():
+        if any(value in values.split() for name, values in row.items() if _plain(name) == feature):
+            outcome, releases = read_heading(heading)
+            stage: Stage = "parse" if outcome == "parse" else "build"
+            yield error(stage, "measured", releases)
+
+
+def _plain(name: str) -> str:
+    """The row "type 0,1" is the feature "type 0". If input 1 has another type, that is for "mixed 0,1"."""
+    return name.partition(",")[0] if name.startswith("type") else name
+
+
+def _documented(op: str, feature: str, value: str, since: str, measured: list[Claim]) -> Iterator[Claim]:
+    # A copied constant is no initializer either, but the parser may see through the copy.
+    certain = value != "copied"
+    for restriction in classic.restrictions(op):
+        if restriction.feature != feature or (value if certain else "computed") not in restriction.values.split():
+            continue
+        first = max(since, restriction.first or since, key=parse_release)
+        lifted_in_rtx = not any(claim.on[0].last is None for claim in measured)
+        if certain:
+            last = restriction.last or (classic.LAST_TABLE if lifted_in_rtx else None)
+            yield error("parse", "documented", trt(first, last), source=restriction.source)
+        yield warning("parse", "documented", trt(first, restriction.last), source=restriction.source)
+
+
+@cache
+def missing(op: str, plugin_version: str = "1") -> Claims:
+    """Where neither the parser nor a shipped plugin provides the operator."""
+    in_rtx, in_classic = _in_rtx(op), _in_classic(op, plugin_version)
+    source = plugins.SOURCE if is_shipped_plugin(op) else classic.OPERATOR_TABLE
+    claims = [error("parse", "measured", gap) for gap in _gaps("rtx", in_rtx)]
+    if in_rtx and not in_classic and not is_shipped_plugin(op):
+        if op.startswith("TRT_"):  # The parser's own extensions, which its operator table leaves out.
+            return tuple(claims)
+        claims.append(warning("parse", "documented", trt("10.16"), source=source, caveat=_UNLISTED))
+    claims += [error("parse", "documented", gap, source=source) for gap in _gaps("trt", in_classic)]
+    return tuple(claims)
+
+
+def availability(op: str, plugin_version: str = "1") -> list[TargetSet]:
+    """The releases that provide the operator."""
+    return [*_in_classic(op, plugin_version), *_in_rtx(op)]
+
+
+def is_shipped_plugin(op: str) -> bool:
+    return bool(plugins.shipped(op))
+
+
+def _in_classic(op: str, plugin_version: str) -> list[TargetSet]:
+    if first := classic.first_releases().get(op):
+        return [trt(first)]
+    return [trt(p.first, p.last) for p in plugins.shipped(op) if p.version in (None, plugin_version)]
+
+
+def _in_rtx(op: str) -> list[TargetSet]:
+    """The parser knows the name of some operators whose plugin TensorRT-RTX lacks; those don't count."""
+    if op in plugins.IN_RTX:
+        return [rtx(plugins.IN_RTX[op])]
+    rows = {} if op in plugins.NOT_IN_RTX else rtx_rows().get(op, {})
+    unusable = [read_heading(heading)[1] for heading, row in rows.items() if "use" in row]
+    imported = [read_heading(heading)[1] for heading in rows if heading.startswith("imported")]
+    return _gaps("rtx", [*_gaps("rtx", imported), *unusable])
+
+
+def _gaps(product: str, covered: list[TargetSet]) -> list[TargetSet]:
+    """The runs of releases that `covered` leaves out. One that reaches the newest release stays open."""
+    releases = RELEASES[product]
+    gaps: list[TargetSet] = []
+    in_gap = False
+    for release in releases:
+        was_in_gap = in_gap
+        in_gap = not any((s.first or release) <= release <= (s.last or release) for s in covered)
+        if in_gap:
+            first = gaps.pop().first if was_in_gap else release
+            gaps.append(TargetSet(product, first, None if release == releases[-1] else release))
+    return gaps

@@ -1,1 +1,0 @@
-"""What a real builder finds, where the other rules predict nothing."""

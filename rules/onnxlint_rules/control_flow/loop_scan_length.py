@@ -1,0 +1,34 @@
+from collections.abc import Iterator
+
+from onnxlint.api import Context, Hit, Node, Rule, trt, warning
+from onnxlint_rules._evidence import IMPORTERS
+from onnxlint_rules.control_flow._loops import can_end_early
+
+RESERVED = 1024
+
+
+class LoopScanLength(Rule):
+    """A Loop that ends on a condition has scan outputs, whose length TensorRT fixes beforehand.
+
+    ## Why
+
+    In ONNX a scan output has one entry for each iteration that ran. TensorRT needs the length before the loop
+    starts, so its parser takes the trip count or, if there is none, 1,024. The output is then longer than in
+    ONNX Runtime, or can't hold all the iterations. This was read in the parsers of 8.6 and 10.1. TensorRT-RTX
+    refuses a scan output with no trip count.
+    """
+
+    id = "loop-scan-length"
+    ops = ("Loop",)
+    claims = (warning("result", "documented", trt(), source=IMPORTERS),)
+    help = "Carry a buffer of the largest length and a counter through the loop, and cut the buffer afterwards."
+
+    def check(self, node: Node, ctx: Context) -> Iterator[Hit]:
+        scanned = [value for value in node.outputs[max(0, len(node.inputs) - 2) :] if value and value.live]
+        if scanned and node.input(0) is None:
+            length = f"{RESERVED:,} entries"
+        elif scanned and can_end_early(node):
+            length = "the length of the trip count"
+        else:
+            return
+        yield Hit(node, f"its scan output '{scanned[0].name}' will have {length}, however many iterations run.")

@@ -1,1 +1,0 @@
-"""Hazards known from public bug reports and release notes, and wrong results that raise no error."""

@@ -1,1 +1,0 @@
-"""Trouble with the files that a model is stored in."""

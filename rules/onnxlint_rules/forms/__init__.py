@@ -1,1 +1,0 @@
-"""Forms of an operator that the parser refuses, most of which have a plain equivalent."""

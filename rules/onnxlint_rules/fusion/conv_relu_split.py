@@ -1,0 +1,27 @@
+from collections.abc import Iterator
+
+from onnxlint.api import Context, Hit, Node, Rule, note, trt
+from onnxlint_rules._evidence import TRT_ISSUES
+from onnxlint_rules.fusion._patterns import origin
+
+
+class ConvReluSplit(Rule):
+    """A Split follows a convolution and a Relu, which one report blames for a failed build.
+
+    ## Why
+
+    RF-DETR's segmentation model built on TensorRT 8.6 but not on 10.3 or 10.7, on Orin and on sm_86. The
+    reporter blames the fusion of these three nodes. The message, insufficient memory for a request of 4 MB,
+    is also what a small workspace gives, so the pattern is a guess.
+    """
+
+    id = "conv-relu-split"
+    ops = ("Split",)
+    claims = (note("build", "reported", trt("10.0", sm=(86, 87)), source=f"{TRT_ISSUES}/4736"),)
+    help = "If the build fails here, check the size and unit of the workspace limit, then try one Conv for each part."
+
+    def check(self, node: Node, ctx: Context) -> Iterator[Hit]:
+        relu = node.data.made_by("Relu")
+        if relu and (conv := origin(relu.data, {"BatchNormalization"}).made_by("Conv")):
+            message = "it may be fused with the Conv and Relu before it, and one such build found no tactic."
+            yield Hit(node, message, related=[conv, relu])

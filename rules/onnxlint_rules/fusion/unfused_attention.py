@@ -1,0 +1,150 @@
+from collections.abc import Iterator
+
+from onnxlint.api import (
+    Claim,
+    Context,
+    Hit,
+    Node,
+    Rule,
+    Unknown,
+    Value,
+    by_definition,
+    carried_over,
+    error,
+    rtx,
+    static,
+    volume,
+    warning,
+)
+from onnxlint_rules._evidence import BUILD_ERROR, HEADER
+from onnxlint_rules.fusion._paths import HALF_TYPES, RENAMES, SHUFFLES, downstream, upstream
+from onnxlint_rules.operators._layout import (
+    CLASSIC,
+    DECOMPOSE,
+    OR_DECOMPOSE,
+    Sizes,
+    query_key_value,
+    sizes,
+)
+from onnxlint_rules.operators.attention_form import problems
+
+MOST_HEAD_SIZE = 256
+#: The kernel for a single query takes FP32 and smaller heads, and needs this many heads over the batch.
+LEAST_DECODE_HEADS = 4
+#: One head alone is fused only if it has this many scores.
+LEAST_LONE_SCORES = 4096**2
+NOT_TRIED = carried_over("build", CLASSIC, severity="note")
+NEEDS_ONE_KERNEL = warning(
+    "build", "documented", CLASSIC, source=HEADER, caveat="Classic TensorRT also demands one fused kernel."
+)
+
+
+class UnfusedAttention(Rule):
+    """No fused kernel takes this Attention node, and TensorRT doesn't fall back on separate ones.
+
+    ## Why
+
+    The Attention operator of opset 23 must become one kernel. TensorRT-RTX has none for:
+
+    - FP32, unless there is a single query. 1.7 accepts FP32 between Casts from and back to one 16-bit type.
+    - A head size of 8 or less, above 256, or dynamic. A single query allows 8.
+    - One head and a batch of 1, below 4096 x 4096 scores (from 1.5).
+    - A single query with fewer than 4 heads over the profile's smallest batch.
+
+    The same attention spelled as MatMul, Softmax and MatMul builds in all these cases. So does a node with
+    the attribute `TRT_decomposable=1`, which other runtimes reject.
+
+    ## Builder message
+
+    ```text
+    CHECK(composite_op->is_decomposable()) failed. Attention operation was not supported by a dedicated kernel.
+    ```
+
+    ## Fix
+
+    Safe. The node is spelled out as the ONNX standard defines it, with MatMul and Softmax.
+    """
+
+    id = "unfused-attention"
+    ops = ("Attention",)
+    claims = (BUILD_ERROR, NEEDS_ONE_KERNEL)
+    help = DECOMPOSE
+    fixable = True
+
+    def check(self, node: Node, ctx: Context) -> Iterator[Hit]:
+        inputs = query_key_value(node, ctx)
+        if not inputs or node.attrs.get("TRT_decomposable"):
+            return
+        if any(claims[0].severity == "error" for _, claims in problems(node, inputs, ctx)):
+            return
+        for hit in _gaps(node, inputs, ctx):
+            yield hit if hit.undecided else hit._replace(fixes=by_definition(node, ctx.graph))
+
+
+def _gaps(node: Node, inputs: tuple[Value, ...], ctx: Context) -> Iterator[Hit]:
+    least, most, keys = (sizes(node, n, ctx.graph.at(point)) for n, point in ((0, "min"), (0, "max"), (1, "max")))
+    least = least or sizes(node, 0, ctx.graph.declared)  # the smallest hidden size may not divide into heads
+    if not (least and most and keys) or volume(most) == 0:
+        return
+    single_query = most.length == 1 and keys.length != 1
+    if single_query:
+        yield from _too_few_heads(node, least, keys, ctx)
+    rows = volume(least[:2])
+    decodes = single_query or (most.length == 1 and not (isinstance(rows, int) and rows < LEAST_DECODE_HEADS))
+    last = "1.6" if not single_query and _is_plain_rank_3(node, inputs) else None
+    if node.data.dtype in ("float32", "float64") and not decodes:
+        claims = _claims(None, "1.6" if _is_upcast(node, inputs) else last)[:1]
+        advice = f"Run the model in FP16 or BF16, with model.half(). {OR_DECOMPOSE}"
+        yield Hit(node, "it runs in FP32, and the fused kernels take 16 bits.", (*claims, NEEDS_ONE_KERNEL), advice)
+    yield from _head_size(node, least, most, 2 if decodes else 9, last, ctx)
+    scores = volume((most.length, keys.length))
+    if volume(most[:2]) == 1 and not single_query:
+        if isinstance(scores, Unknown):
+            yield ctx.undecided(node, "a lone head needs 4096 x 4096 scores", scores, _claims("1.5", last))
+        elif scores < LEAST_LONE_SCORES:
+            yield Hit(node, f"it has one head, a batch of 1, and only {scores:,} scores.", _claims("1.5", last))
+
+
+def _claims(first: str | None, last: str | None) -> tuple[Claim, ...]:
+    return error("build", "measured", rtx(first, last)), NOT_TRIED
+
+
+def _too_few_heads(node: Node, query: Sizes, keys: Sizes, ctx: Context) -> Iterator[Hit]:
+    rows = volume(query[:2])
+    long = isinstance(keys.length, int) and keys.length > 512
+    claims = _claims("1.5" if long else None, None)
+    if isinstance(rows, int):
+        if rows < LEAST_DECODE_HEADS:
+            message = f"it has a single query, and batch x heads is {rows}{ctx.describe(ctx.graph.at('min'))}"
+            yield Hit(node, f"{message}; it must be at least {LEAST_DECODE_HEADS}.", claims)
+    elif not (isinstance(query.heads, int) and query.heads >= LEAST_DECODE_HEADS):
+        yield ctx.undecided(node, f"a single query needs batch x heads of {LEAST_DECODE_HEADS} or more", rows, claims)
+
+
+def _head_size(node: Node, least: Sizes, most: Sizes, smallest: int, last: str | None, ctx: Context) -> Iterator[Hit]:
+    size, claims = most.head_size, _claims(None, last)
+    if isinstance(size, Unknown) and size.origin == "opaque":
+        yield ctx.undecided(node, f"its head size must be {smallest} to {MOST_HEAD_SIZE}", size, claims)
+    elif isinstance(size, Unknown) or size != least.head_size:
+        yield Hit(node, "its head size is dynamic.", claims)
+    elif not smallest <= size <= MOST_HEAD_SIZE:
+        yield Hit(node, f"its head size is {size}; the kernels take {smallest} to {MOST_HEAD_SIZE}.", claims)
+
+
+def _is_plain_rank_3(node: Node, inputs: tuple[Value, ...]) -> bool:
+    """From 1.7 such a node builds whatever its type and head size."""
+    if any(value.rank != 3 or value.is_constant for value in inputs):
+        return False
+    fixed = static(inputs[0].shape) and (static(inputs[1].shape) or static(inputs[2].shape))  # K and V are alike
+    grouped = node.attrs.get("q_num_heads") != node.attrs.get("kv_num_heads")
+    return bool(fixed) and not (grouped or node.input(3) or node.attrs.get("is_causal"))
+
+
+def _is_upcast(node: Node, inputs: tuple[Value, ...]) -> bool:
+    """Whether 1.7 can run it in the 16-bit type that it is cast from and back to."""
+    moves = RENAMES | SHUFFLES
+    casts = [upstream(value, lambda step: step.op in moves)[0].made_by("Cast") for value in inputs]
+    back, _ = downstream(node.result, moves)
+    narrow = back.result.dtype if back and back.op == "Cast" else None
+    additive_mask = (mask := node.input(3)) and mask.dtype != "bool"
+    return narrow in HALF_TYPES and not additive_mask and all(cast and cast.data.dtype == narrow for cast in casts)

@@ -1,1 +1,0 @@
-"""Graphs that are malformed, whatever the operators in them."""

@@ -1,1 +1,0 @@
-"""Models that need more GPU memory than they may have."""

@@ -1,0 +1,84 @@
+from collections.abc import Iterator
+
+from onnxlint.api import Context, Edit, Fix, Hit, Node, Ref, Rule, error, note, rtx, static
+from onnxlint_rules.limits._windows import pads_to_same
+from onnxlint_rules.types._precision import WIDE, absorbs_casts, half_source, in_half
+
+REPORT = "https://github.com/pytorch/TensorRT/pull/4644"
+REFUSED = error("build", "measured", rtx("1.7", sm=75))
+NO_CONTEXT = error("run", "reported", rtx(last="1.6", sm=75), source=REPORT, caveat="It builds, but gives no context.")
+UNTESTED = note("run", "reported", rtx("1.7", sm=75), source=REPORT, caveat="It builds in FP16, but was not run.")
+
+
+class TuringConv3d(Rule):
+    """A 3D convolution runs on Turing under TensorRT-RTX.
+
+    ## Why
+
+    Up to release 1.6 a forward 3D Conv builds for sm_75 and then `createExecutionContext` returns null; a 3D
+    ConvTranspose works. Release 1.7 refuses both in FP32, even with a depth of 1 or a 1x1x1 kernel, and
+    builds them in FP16. Classic TensorRT is not affected.
+
+    ## Builder message
+
+    ```text
+    Cannot compile operation '...' for Turing (SM75): FP32 3D convolution is not supported
+    Cannot compile operation '...' for Turing (SM75): FP32 3D deconvolution is not supported
+    ```
+
+    ## Fix
+
+    Safe, for Conv: a sum of 2D Convs, one for each step of the kernel's depth. Unsafe, on 1.7: FP16 between Casts.
+    """
+
+    id = "turing-conv3d"
+    ops = ("Conv", "ConvTranspose")
+    claims = (REFUSED, NO_CONTEXT, UNTESTED)
+    help = "Export in FP16 for release 1.7, write it as 2D convolutions, or deploy on Turing with classic TensorRT."
+    fixable = True
+
+    def check(self, node: Node, ctx: Context) -> Iterator[Hit]:
+        if len(node.operands) < 2 or 5 not in (node.data.rank, node.operands[1].rank):
+            return
+        forward, weights = node.op == "Conv", node.operands[1]
+        upcast = half_source(weights)
+        absorbed = absorbs_casts(node, node.operands[:2]) and not (forward and upcast and upcast.tensor is not None)
+        refused = node.data.dtype in WIDE and not absorbed and node.result.info.volume != 0
+        fixes = []
+        if forward and static(weights.shape) and not pads_to_same(node):
+            fixes.append(Fix("safe", "Replace it with a sum of 2D Convs", lambda: _sum_of_2d(node)))
+        if refused:
+            fixes.append(Fix("unsafe", "Run it in FP16", lambda: in_half([node]), "This was not run on Turing."))
+        claims = [REFUSED] * refused + [NO_CONTEXT, UNTESTED] * forward
+        message = f"it is a 3D convolution in {node.data.dtype}, which TensorRT-RTX lacks on Turing."
+        yield Hit(node, message, claims, fixes=fixes)
+
+
+def _sum_of_2d(node: Node) -> Edit:
+    edit, attrs, (data, weights, *bias) = Edit(node), node.attrs, node.operands
+    filters, per_group, depth, *_ = static(weights.shape) or ()
+    (stride, *strides), (gap, *dilations) = attrs.get("strides", [1] * 3), attrs.get("dilations", [1] * 3)
+    pads = attrs.get("pads", [0] * 6)
+    flat = {"strides": strides, "dilations": dilations, "pads": pads[1:3] + pads[4:], "group": attrs.get("group", 1)}
+
+    frames = edit.add("Transpose", data, perm=[0, 2, 1, 3, 4])
+    if pads[0] or pads[3]:
+        frames = edit.pad(frames, [0, pads[0], 0, 0, 0, 0, pads[3], 0, 0, 0])
+    image = [-1, per_group * flat["group"], edit.length(data, 3), edit.length(data, 4)]
+    stored = edit.weights(weights) if weights.tensor else None
+    total: Ref | None = None
+    for step in range(depth):
+        chosen = edit.slice(frames, 1, step * gap, (step + 1 - depth) * gap or None, stride)
+        if stored is None:
+            kernel = edit.add("Gather", weights, edit.constant(step), axis=2)
+        else:
+            kernel = edit.constant(stored[:, :, step], weights.dtype or "float32")
+        part = edit.add("Conv", edit.reshape(chosen, image), kernel, *(bias if step == 0 else ()), **flat)
+        total = part if total is None else edit.add("Add", total, part)
+    assert total is not None
+    height, width = (
+        size if isinstance(size := node.result.info.dim(i + 1), int) else edit.length(total, i) for i in (2, 3)
+    )
+    volume = edit.reshape(total, [edit.length(data, 0), -1, filters, height, width])
+    edit.add("Transpose", volume, perm=[0, 2, 1, 3, 4], into=node.result)
+    return edit

@@ -1,0 +1,1 @@
+"""Files and graphs that are malformed, whatever the operators in them."""

@@ -1,0 +1,81 @@
+from collections.abc import Iterator
+
+from onnxlint.api import Context, Hit, Node, Rule
+from onnxlint_rules.structure._claims import AT_PARSE
+
+#: How many inputs an operator needs, and from which opset. It repeats ONNX's schemas, which are slow to load.
+INPUTS = {
+    op: (count, since)
+    for ops, count, since in (
+        ("CastLike Conv ConvTranspose CumSum DequantizeLinear Expand Gather GatherElements GatherND Gemm", 2, 1),
+        ("GridSample LayerNormalization MatMul Mod Pow PRelu QuantizeLinear RMSNormalization", 2, 1),
+        ("GroupNormalization GRU InstanceNormalization LSTM OneHot Range RNN ScatterElements ScatterND Where", 3, 1),
+        ("BatchNormalization", 5, 1),
+        ("Reshape", 2, 5),
+        ("Tile", 2, 6),
+        ("TopK", 2, 10),
+        ("Slice", 3, 10),
+        ("Pad", 2, 11),
+    )
+    for op in ops.split()
+}
+ATTRIBUTES = {
+    op: name
+    for name, ops in {
+        "axis": "Concat",
+        "blocksize": "DepthToSpace SpaceToDepth",
+        "equation": "Einsum",
+        "hidden_size": "GRU LSTM RNN",
+        "kernel_shape": "AveragePool LpPool MaxPool",
+        "size": "LRN",
+        "to": "Cast",
+    }.items()
+    for op in ops.split()
+}
+BINARY = ("Add", "And", "Div", "Equal", "Greater", "Less", "Mul", "Or", "Sub", "Xor")
+
+
+class MalformedNode(Rule):
+    """A node lacks an input, an output or an attribute that the parser needs.
+
+    ## Why
+
+    The usual cause is changing a model's opset number without converting its nodes. Pad's `pads`, Slice's
+    `starts` and TopK's `k` were attributes in old opsets and are inputs in new ones, and the parser looks
+    where the model's opset says. It often fails with no explanation.
+
+    ## Builder message
+
+    ```text
+    Invalid Node - /Pad
+    Attribute not found: to
+    Post-opset 10 Slice operator requires 3 - 5 inputs.
+    ```
+    """
+
+    id = "malformed-node"
+    ops = (*{*INPUTS, *ATTRIBUTES}, *BINARY, "If", "Resize", "Unsqueeze")
+    claims = AT_PARSE
+    help = "Change opsets with onnx.version_converter or by exporting again, and run onnx.checker.check_model."
+
+    def check(self, node: Node, ctx: Context) -> Iterator[Hit]:
+        if node.op not in ctx.plugins and (fault := _fault(node)):
+            yield Hit(node, fault)
+
+
+def _fault(node: Node) -> str | None:
+    count, since = INPUTS.get(node.op, (len(node.inputs) if node.op in BINARY else 1, 1))
+    if node.opset >= since and (len(node.inputs) < count or None in node.inputs[:count]):
+        return f"it has {len(node.operands)} of the {count} inputs that {node.op} needs at opset {node.opset}."
+    if node.op in ATTRIBUTES and ATTRIBUTES[node.op] not in node.attrs:
+        return f"it has no {ATTRIBUTES[node.op]} attribute."
+    match node.op:
+        case "Unsqueeze" if node.opset < 13 and "axes" not in node.attrs:
+            return f"it has no axes attribute, which Unsqueeze needs at opset {node.opset}."
+        case "Resize" if len(node.inputs) < 2:
+            return "it has neither scales nor sizes."
+        case "TopK" if len(node.outputs) == 1:
+            return "it has one output, and TopK has two."
+        case "If" if len({len(body.outputs) for body in node.bodies.values()}) > 1:
+            return "its branches return different numbers of tensors."
+    return None

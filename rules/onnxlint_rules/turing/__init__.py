@@ -1,1 +1,0 @@
-"""What TensorRT-RTX can't do on Turing (sm_75)."""

@@ -1,0 +1,147 @@
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+
+from onnxlint.api import Context, Edit, Fix, Hit, Node, Ref, Rule, Value, error, rtx, static
+from onnxlint_rules._masks import MaskFinder
+from onnxlint_rules._operators import MOVES, POINTWISE
+from onnxlint_rules.types._precision import WIDE, absorbs_casts, half_source, in_half
+
+REPORT = "https://github.com/pytorch/TensorRT/pull/4546"
+GEMMS = ("Einsum", "GRU", "Gemm", "LSTM", "MatMul", "RNN")
+REFUSED = error("build", "measured", rtx("1.7", sm=75))
+NO_CONTEXT = error("run", "reported", rtx(last="1.6", sm=75), source=REPORT, caveat="It builds, but gives no context.")
+ZEROS = error("result", "reported", rtx(last="1.6", sm=75), source=REPORT, caveat="It builds, then returns all zeros.")
+#: What may share an FP16 region with the GEMMs. Powers, sums and exponentials overflow, and stay FP32.
+BETWEEN = frozenset({*MOVES, *POINTWISE, "LayerNormalization", "Softmax"}) - {"Cast"}
+
+
+class TuringFp32Gemm(Rule):
+    """An FP32 matrix product runs on Turing under TensorRT-RTX.
+
+    ## Why
+
+    TensorRT-RTX has no FP32 GEMM for sm_75. That covers MatMul, Gemm, LSTM, GRU, RNN, and any Einsum of two
+    or more operands; FP64 counts as FP32. Release 1.7 refuses the model. Earlier releases build it, and then
+    `createExecutionContext` returns null (static shapes) or **the engine returns all zeros** (dynamic shapes).
+    Classic TensorRT is not affected.
+
+    A product that no output needs, or an empty one, builds. So does one whose operands are cast from FP16
+    and whose result is cast straight back, unless it has to reshape them, as for weights of rank 2 on a batch.
+
+    ## Builder message
+
+    ```text
+    Cannot compile operation '...' for Turing (SM75): FP32 GEMM is not supported
+    cuDNN graph compilation failed: No valid engine configs for Matmul_
+    ```
+
+    ## Fix
+
+    Safe, for an outer product: Mul.
+    Safe, for constant weights: a 1x1 Conv, which keeps FP32 and builds. It has not been run on Turing.
+    Unsafe, for the rest: each connected region runs in FP16, with Casts only at its edges. Casts around each
+    single MatMul would break the fusion of attention.
+    """
+
+    id = "turing-fp32-gemm"
+    claims = (REFUSED, NO_CONTEXT, ZEROS)
+    help = "Export in FP16 (model.half(), with half inputs), or deploy on Turing with classic TensorRT."
+    fixable = True
+
+    def check_graph(self, ctx: Context) -> Iterator[Hit]:
+        products = [node for node in ctx.graph.nodes_of(*GEMMS) if node.live and len(node.operands) > 1]
+        faulty = [node for node in products if _runs_in_fp32(node)]
+        dynamic = any(static(value.shape) is None for value in ctx.graph.inputs)
+        for node in faulty:
+            fixes = [Fix("unsafe", "Run it and its neighbours in FP16", partial(_half_region, node, faulty))]
+            if _is_outer_product(node):
+                fixes.insert(0, Fix("safe", "Replace it with a broadcast Mul", partial(_as_mul, node)))
+            elif _has_constant_matrix(node):
+                caveat = "This builds, but was not run on Turing."
+                fixes.insert(0, Fix("safe", "Replace it with a 1x1 Conv in FP32", partial(_as_conv, node), caveat))
+            message = f"it multiplies {node.data.dtype} matrices, which TensorRT-RTX can't do on Turing."
+            yield Hit(node, message, (REFUSED, ZEROS if dynamic else NO_CONTEXT), fixes=fixes)
+        for node in products:
+            if node.data.dtype is None:
+                yield Hit(node, "not checked: the type of its input could not be inferred.", undecided=True)
+
+
+def _runs_in_fp32(node: Node) -> bool:
+    operands = node.operands if node.op == "Einsum" else node.operands[:2]
+    if node.data.dtype not in WIDE or any(value.info.volume == 0 for value in operands):
+        return False
+    plain = node.op in ("Einsum", "Gemm", "MatMul") and node.operands == operands and node.attrs.get("alpha", 1) == 1
+    return not (plain and absorbs_casts(node, operands)) or (node.op == "MatMul" and _is_reshaped(*operands))
+
+
+def _is_reshaped(a: Value, b: Value) -> bool:
+    """Whether the builder reshapes a MatMul's operand, and so can't absorb its Cast. As measured, rank by rank."""
+    if a.shape is None or b.shape is None:
+        return False
+    ranks = len(a.shape), len(b.shape)
+    batched = any(dim != 1 for dim in max(a.shape, b.shape, key=len)[:-2])
+    if b.tensor is not None:
+        return ranks not in ((1, 2), (2, 2), (2, 3), (3, 3)) and (ranks != (1, 3) or batched)
+    if a.tensor is not None:
+        return ranks not in ((2, 1), (2, 2), (3, 3)) and (ranks not in ((3, 1), (3, 2)) or batched)
+    return 1 in ranks and max(ranks) > 3  # some ways to broadcast a batch fail too, by no rule that we found
+
+
+def _is_outer_product(node: Node) -> bool:
+    """As in rotary embeddings, whose positions FP16 would round."""
+    a, b = node.operands[:2]
+    return node.op == "MatMul" and min(a.rank or 0, b.rank or 0) > 1 and a.info.dim(-1) == b.info.dim(-2) == 1
+
+
+def _as_mul(node: Node) -> Edit:
+    edit = Edit(node)
+    edit.add("Mul", *node.operands, into=node.result)
+    return edit
+
+
+def _has_constant_matrix(node: Node) -> bool:
+    weights = node.operands[1]
+    stored = weights.tensor is not None and weights.rank == 2 and weights.dtype == "float32"
+    return node.op in ("Gemm", "MatMul") and stored and bool(node.data.rank)
+
+
+def _as_conv(node: Node) -> Edit:
+    edit, attrs, bias = Edit(node), node.attrs, node.input(2)
+    matrix = edit.weights(node.operands[1]) * np.float32(attrs.get("alpha", 1))
+    matrix = matrix if attrs.get("transB") else matrix.T
+    rows: Ref = edit.add("Transpose", node.data, perm=[1, 0]) if attrs.get("transA") else node.data
+    pixels = edit.reshape(rows, [-1, matrix.shape[1], 1, 1])
+    product = edit.add("Conv", pixels, edit.constant(matrix[..., None, None], "float32"), kernel_shape=[1, 1])
+    leading = [-1] if node.op == "Gemm" else [edit.length(node.data, i) for i in range((node.data.rank or 1) - 1)]
+    result = edit.reshape(product, [*leading, len(matrix)], into=None if bias else node.result)
+    if bias is not None:
+        beta = attrs.get("beta", 1)
+        addend = bias if beta == 1 else edit.add("Mul", bias, edit.constant(beta, "float32"))
+        edit.add("Add", result, addend, into=node.result)
+    return edit
+
+
+def _half_region(start: Node, faulty: list[Node]) -> Edit:
+    """`start`, and what lies in its scope on paths to a faulty product, from another one or from an FP16 value."""
+    products = {node for node in faulty if node.scope is start.scope}
+    after = set(products)
+    for node in start.scope.nodes:
+        follows = any(value.producer in after or half_source(value) for value in node.operands)
+        if follows and node.op in BETWEEN and not node.result.is_shape_tensor:
+            after.add(node)
+    between = set(products)
+    for node in reversed(start.scope.nodes):
+        if node in after and any(user in between for value in node.results for user in value.consumers):
+            between.add(node)
+
+    region, pending = {start}, [start]
+    while pending:
+        node = pending.pop()
+        neighbours = {v.producer for v in node.operands} | {user for v in node.results for user in v.consumers}
+        pending += (found := between.intersection(neighbours) - region)
+        region |= found
+    masks = MaskFinder()
+    entering: list[Value] = [v for node in region for v in node.operands if v.producer not in region]
+    return in_half(region, {value for value in entering if masks.source(value)})
