@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 from pathlib import Path
+from typing import Any
 
 import onnx
 
 from onnxlint.check.checker import Checker
 from onnxlint.check.registry import instantiate
 from onnxlint.check.rule import Rule
-from onnxlint.config.choices import precisions
-from onnxlint.config.options import Options
+from onnxlint.config.declaration import read_layer, takes_keywords
+from onnxlint.config.options import OPTIONS, Options
 from onnxlint.model.graph import Graph
 from onnxlint.model.loader import ModelFile
-from onnxlint.model.profile import Profile, ShapeSpec
 from onnxlint.model.source import SourceFinder
 from onnxlint.pipeline.lint import StrPath, Words
 from onnxlint.pipeline.places import add_sources
@@ -30,21 +30,12 @@ def model(text: str, opset: int = 20) -> onnx.ModelProto:
     return onnx.parser.parse_model(header + text)
 
 
-def check(
-    rule: type[Rule],
-    source: StrPath | onnx.ModelProto,
-    targets: Words = (),
-    *,
-    shapes: ShapeSpec = None,
-    min_shapes: ShapeSpec = None,
-    opt_shapes: ShapeSpec = None,
-    max_shapes: ShapeSpec = None,
-    precision: Words = (),
-    memory_limit: int | None = None,
-) -> list[Finding]:
+@takes_keywords(OPTIONS)
+def check(rule: type[Rule], source: StrPath | onnx.ModelProto, targets: Words = (), **keywords: Any) -> list[Finding]:
     """The findings of one rule, which needn't be installed. No settings are read.
 
     source: a model, its text (see `model`), or its path.
+    keywords: those of `lint()` that say what is built, such as `shapes` and `precision`.
 
     An exception in the rule is raised. So is a `ValueError` for a shape that fits no input, which would
     otherwise let a test pass for the wrong reason.
@@ -55,13 +46,11 @@ def check(
         file = ModelFile(IN_MEMORY, source.SerializeToString())
     else:
         file = ModelFile(Path(source))
-    profile = Profile.parse(shapes, min_shapes, opt_shapes, max_shapes)
-    graph = Graph(file, profile)
+    options = Options().under(read_layer(OPTIONS, {"targets": targets, **keywords}))
+    graph = Graph(file, options.profile)
     if graph.misfits:
         raise ValueError(" ".join(graph.misfits.values()))
-    specs = (targets,) if isinstance(targets, str) else tuple(targets)
-    options = Options(specs, profile, precisions(precision), memory_limit)
-    checker = Checker([instantiate(rule)], select_targets(specs).targets)
+    checker = Checker([instantiate(rule)], select_targets(options.targets).targets)
     findings = checker.check(graph, options, reraise=True).findings
     add_sources(graph, findings, SourceFinder())
     return findings

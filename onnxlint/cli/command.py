@@ -10,15 +10,16 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from onnxlint.cli.flags import GroupedCommand, flags
+from onnxlint.cli.flags import BUILDER_OPTIONS, GroupedCommand, flags
 from onnxlint.cli.output import Destination, check_destinations, tell
+from onnxlint.config.builder import ConfirmOptions
+from onnxlint.config.declaration import read_layer
 from onnxlint.errors import OnnxlintError, UsageError
 from onnxlint.report import render
 from onnxlint.results.version import __version__
 from onnxlint.results.wording import unexpected
 
 if TYPE_CHECKING:
-    from onnxlint.config.builder import ConfirmOptions
     from onnxlint.results.reports import RunReport
 
 INTERRUPTED = 130
@@ -97,12 +98,10 @@ def _lint(given: dict[str, Any]) -> int:
     if given["diff"] and not any(each.format in ("text", "json") for each in destinations):
         raise UsageError("only the text and json formats show --diff; add --report text=FILE")
     notes, verbose = given.pop("show_notes"), given.pop("verbose")
-    builder = _builder(given)
+    given = {name: None if value == () else value for name, value in given.items()}
+    builder = ConfirmOptions(**read_layer(BUILDER_OPTIONS, {name: given.pop(name) for name in BUILDER_OPTIONS}))
     given["confirm"] = given["confirm"] or bool(builder.pythons or builder.trtexec or builder.reproducer)
     given["paths"] = given["paths"] or "."
-    given["select"] = given["select"] or None
-    for name in ("shapes", "min_shapes", "opt_shapes", "max_shapes"):
-        given[name] = ",".join(given[name])
     given["sarif_fixes"] = not given.pop("no_sarif_fixes") and any(each.format == "sarif" for each in destinations)
     with redirect_stdout(sys.stderr):  # a rule that prints must not spoil the report
         report = lint(builder=builder, **given)
@@ -130,13 +129,3 @@ def _tell_what_was_missed(report: RunReport, destination: Destination, notes: bo
     if destination.path is not None:
         for line in filter(None, (*report.notices, tally(report, destination.view(notes, False)))):
             tell(line)
-
-
-def _builder(given: dict[str, Any]) -> ConfirmOptions:
-    from onnxlint.config.builder import ConfirmOptions
-    from onnxlint.model.profile import parse_shapes
-
-    values = parse_shapes(",".join(given.pop("shape_values")), "--shape-values")
-    names = ("pythons", "trtexec", "timeout", "reduce_budget", "reproducer", "plugin_libraries")
-    chosen = {name: value for name in names if (value := given.pop(name)) is not None}
-    return ConfirmOptions(shape_values=values, **chosen)

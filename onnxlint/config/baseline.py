@@ -12,10 +12,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from onnxlint.config.choices import one_of
 from onnxlint.config.files import read_text
 from onnxlint.config.patterns import composed, relative
-from onnxlint.config.table import Table, text, texts
+from onnxlint.config.table import Table
+from onnxlint.config.values import one_of, text, texts
 from onnxlint.errors import UsageError
 from onnxlint.results.findings import BUILD_FAILURE, Finding, Suppressed
 from onnxlint.results.reports import ModelReport, RunReport
@@ -195,19 +195,19 @@ def _match(wanted: list[tuple[int, Entry]], entries: list[Entry]) -> tuple[list[
 class Baselines:
     """The baselines of one run: the one that --baseline names, or else each that a settings file names."""
 
-    def __init__(self, flag: Path | None, update: bool) -> None:
-        self._flag, self._update = flag, update
+    def __init__(self, update: bool) -> None:
+        self._update = update
         self._files: dict[Path, Baseline] = {}
 
-    def read(self, from_settings: Iterable[Path | None]) -> None:
-        for path in dict.fromkeys(self._flag or each for each in from_settings):
+    def read(self, paths: Iterable[Path | None]) -> None:
+        for path in dict.fromkeys(paths):
             if path is not None:
                 self._files[path] = Baseline(path, self._update)
             elif self._update:
                 raise UsageError("--update-baseline needs a file: pass --baseline FILE, or set it in the settings")
 
-    def apply(self, report: ModelReport, model: Path, from_settings: Path | None, rules: Sequence[str]) -> None:
-        if (path := self._flag or from_settings) is None:
+    def apply(self, report: ModelReport, model: Path, path: Path | None, rules: Sequence[str]) -> None:
+        if path is None:
             return
         baseline, name = self._files[path], composed(relative(model, path.parent))
         current = report.final if report.final.path == report.path else report

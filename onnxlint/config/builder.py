@@ -1,34 +1,44 @@
 """Settings of a confirming run. Kept free of heavy imports: every run loads this module."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
+
+from onnxlint.config import values
+from onnxlint.config.declaration import BUILDS, Flag, option
 
 
 @dataclass(frozen=True)
 class ConfirmOptions:
-    """How to find and drive the real builders."""
+    """How to find and drive the real builders. `pythons` and `trtexec` are preferred to the running interpreter."""
 
-    pythons: tuple[str, ...] = ()
-    """Other interpreters that have a builder. They are preferred to the running one."""
-
-    trtexec: str | None = None
-    """A trtexec program, preferred to the Python bindings for classic TensorRT."""
-
-    timeout: float = 600
-    """Seconds allowed for one build."""
-
-    reduce_budget: float = 60
-    """Seconds allowed for cutting one failure down to its nodes; 0 turns that off."""
-
-    reproducer: Path | None = None
-    """A folder for the reduced model and a bug report."""
-
-    plugin_libraries: tuple[str, ...] = ()
-    """Shared libraries to load before parsing."""
-
-    shape_values: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
-    """Values of the model inputs that the builder treats as shape tensors."""
+    pythons: tuple[str, ...] = option(
+        (), Flag(BUILDS, "--confirm-python PYTHON...", "Confirm with the builder in this interpreter. Repeats."), tuple
+    )
+    trtexec: str | None = option(
+        None, Flag(BUILDS, "--trtexec PROGRAM", "Confirm classic TensorRT targets with this trtexec."), str
+    )
+    timeout: float = option(
+        600,
+        Flag(BUILDS, "--timeout SECONDS", "Time for one build (default 600)."),
+        lambda given: values.seconds(given, "--timeout"),
+    )
+    reduce_budget: float = option(
+        60,
+        Flag(BUILDS, "--reduce-budget SECONDS", "Time for cutting one failure down to its nodes (default 60)."),
+        lambda given: values.seconds(given, "--reduce-budget", may_be_zero=True),
+    )
+    reproducer: Path | None = option(
+        None, Flag(BUILDS, "--reproducer FOLDER", "Confirm, and save a reduced model and a bug report."), values.path
+    )
+    plugin_libraries: tuple[str, ...] = option(
+        (), Flag(BUILDS, "--plugin-library FILE...", "A plugin library for the builder to load. Repeats."), tuple
+    )
+    shape_values: Mapping[str, tuple[int, ...]] = option(
+        {},
+        Flag(BUILDS, "--shape-values VALUES...", "Values of the inputs that are shape tensors, as in size:3x5."),
+        values.shapes_of("--shape-values"),
+    )
 
     def __post_init__(self) -> None:
         """As in `lint()`, a path may be a string, and one name will do for a list."""

@@ -1,29 +1,134 @@
-"""Everything that decides what is done with one model, once flags and settings are merged."""
+"""Everything that decides what is done with one model."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
+from onnxlint.config import values
 from onnxlint.config.builder import ConfirmOptions
-from onnxlint.model.profile import Profile
+from onnxlint.config.declaration import BUILDS, FIXING, REPORTS, RULES, TARGET, Flag, Layer, declared, option
+from onnxlint.model.profile import Profile, Shapes
+from onnxlint.results.reports import FailOn
+from onnxlint.targets.claims import Severity
+
+
+def _shapes(name: str, text: str, *aliases: str) -> Shapes:
+    flag = Flag(TARGET, f"--{name} SHAPES...", text, aliases)
+    return option({}, flag, values.shapes_of(f"--{name}"), key=name, group="profile")
 
 
 @dataclass(frozen=True)
 class Options:
-    targets: tuple[str, ...] = ()
-    profile: Profile = field(default_factory=Profile)
-    precision: tuple[str, ...] = ()
-    memory_limit: int | None = None
-    plugins: tuple[str, ...] = ()
-    select: tuple[str, ...] | None = None
-    ignore: tuple[str, ...] = ()
-    show_fusion: bool = False
-    confirm: bool = False
-    builder: ConfirmOptions = field(default_factory=ConfirmOptions)
-    from_log: Path | None = None
-    fix: bool = False
-    unsafe_fixes: bool = False
-    in_place: bool = False
-    diff: bool = False
-    sarif_fixes: bool = False
+    """To add a flag, a setting or an argument of `lint()`, add a field."""
+
+    targets: tuple[str, ...] = option(
+        (),
+        Flag(TARGET, "-t --target TARGET...", "ARCH[@PRODUCT[-RELEASE]], such as t4 or sm_87@trt-10.3. Repeats."),
+        values.target_specs,
+        key="targets",
+        read_setting=lambda given: values.target_specs(values.words(given)),
+    )
+    shapes: Shapes = _shapes("shapes", "Input shapes, as in left:1x3x960x1536,right:1x3x960x1536.")
+    min_shapes: Shapes = _shapes("min-shapes", "The profile's smallest shapes (also --minShapes).", "--minShapes")
+    opt_shapes: Shapes = _shapes("opt-shapes", "Its usual shapes (also --optShapes).", "--optShapes")
+    max_shapes: Shapes = _shapes("max-shapes", "Its largest shapes (also --maxShapes).", "--maxShapes")
+    precision: tuple[str, ...] = option(
+        (),
+        Flag(TARGET, "--precision FLAG...", "A builder flag of TensorRT before 11: fp16, bf16 or int8. Repeats."),
+        values.precisions,
+        key="precision",
+    )
+    memory_limit: int | None = option(
+        None,
+        Flag(TARGET, "--memory-limit SIZE", "Memory for activations, such as 4GiB or 512M. A bare number is MiB."),
+        lambda given: values.memory_size(given) if isinstance(given, str) else given,  # from Python, a number is bytes
+        key="memory-limit",
+        read_setting=values.memory_size,
+    )
+    plugins: tuple[str, ...] = option(
+        (),
+        Flag(TARGET, "--plugin-op OP...", "An operator that your own plugin provides. Repeats."),
+        values.words,
+        key="plugin-ops",
+    )
+
+    select: tuple[str, ...] | None = option(
+        None, Flag(RULES, "--select RULE...", "Run only these rules. Repeats."), values.rule_ids, key="select"
+    )
+    ignore: tuple[str, ...] = option(
+        (), Flag(RULES, "--ignore RULE...", "Don't run these rules. Repeats."), values.rule_ids, key="ignore"
+    )
+    severity: Mapping[str, Severity] = option({}, read=values.severities, key="severity")
+    fail_on: FailOn = option(
+        "error",
+        Flag(RULES, "--fail-on LEVEL", "The least severity that exits 1: error (default), warning, note or never."),
+        lambda given: values.one_of(values.text(given), values.FAIL_ON, "fail-on level"),
+        key="fail-on",
+    )
+    baseline: Path | None = option(
+        None,
+        Flag(RULES, "--baseline FILE", "Fail only on findings that are not in this file."),
+        values.path,
+        key="baseline",
+        per_model=False,
+    )
+    update_baseline: bool = option(
+        False, Flag(RULES, "--update-baseline", "Write the present findings to the baseline.")
+    )
+    config: Path | None = option(
+        None, Flag(RULES, "--config FILE", "Use this settings file for every model."), values.path
+    )
+    isolated: bool = option(False, Flag(RULES, "--isolated", "Use no settings file."))
+    force_exclude: bool = option(
+        False, Flag(RULES, "--force-exclude", "Apply the settings' exclude to files that are named too.")
+    )
+
+    show_fusion: bool = option(False, Flag(REPORTS, "--show-fusion", "Show the predicted fusion groups."))
+    sarif_fixes: bool = option(False)
+
+    fix: bool = option(False, Flag(FIXING, "--fix", "Write NAME.fixed.onnx, with rewrites checked in ONNX Runtime."))
+    unsafe_fixes: bool = option(
+        False, Flag(FIXING, "--unsafe-fixes", "Allow rewrites that lower precision or change the model's interface.")
+    )
+    in_place: bool = option(False, Flag(FIXING, "--in-place", "Fix the model itself."))
+    diff: bool = option(False, Flag(FIXING, "--diff", "Show what --fix would change, and write nothing."))
+
+    confirm: bool = option(False, Flag(BUILDS, "--confirm", "Also build each model with the real compiler."))
+    builder: ConfirmOptions = option(ConfirmOptions(), read=lambda given: given)
+    from_log: Path | None = option(
+        None,
+        Flag(
+            BUILDS, "--from-log FILE", "Explain the failure in a build log from another machine; - for standard input."
+        ),
+        values.path,
+    )
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "fix", self.fix or self.in_place or self.diff)
+        _ = self.profile  # shapes that don't go together are refused now
+
+    @cached_property
+    def profile(self) -> Profile:
+        return Profile.parse(self.shapes, self.min_shapes, self.opt_shapes, self.max_shapes)
+
+    def under(self, *layers: Layer) -> Options:
+        """These options with the layers' choices, of which the last wins.
+
+        Ignores and severities add up, but a rule that a layer selects is no longer ignored.
+        """
+        options = self
+        for layer in layers:
+            groups = {OPTIONS[name].group for name in layer} - {None}
+            chosen: dict[str, Any] = {name: each.default for name, each in OPTIONS.items() if each.group in groups}
+            still_ignored = [rule for rule in options.ignore if rule not in layer.get("select", ())]
+            chosen |= {**layer, "ignore": (*still_ignored, *layer.get("ignore", ()))}
+            chosen["severity"] = {**options.severity, **layer.get("severity", {})}
+            options = replace(options, **chosen)
+        return options
+
+
+OPTIONS = declared(Options)

@@ -8,26 +8,23 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from onnxlint.config.choices import FAIL_ON, Choices, memory_size, one_of, precisions, rule_ids, words
+from onnxlint.config.declaration import Layer
+from onnxlint.config.options import OPTIONS, Options
 from onnxlint.config.patterns import PathPatterns, name_matches
-from onnxlint.config.table import Table, blaming, text, texts
-from onnxlint.errors import UsageError
-from onnxlint.model.profile import Profile, parse_shapes
+from onnxlint.config.table import Table, blaming
+from onnxlint.config.values import rule_ids, text, texts
 from onnxlint.results.findings import Finding
-from onnxlint.targets import select_targets
-from onnxlint.targets.claims import SEVERITIES, Severity
 
-_SHAPE_KEYS = ("shapes", "min-shapes", "opt-shapes", "max-shapes")
-_RULE_KEYS = ("select", "ignore", "severity", "fail-on")
-_CHOICE_KEYS = ("targets", *_SHAPE_KEYS, "precision", "memory-limit", "plugin-ops", *_RULE_KEYS)
-KEYS = (*_CHOICE_KEYS, "exclude", "baseline", "rule-folders", "models", "suppress")
+_SETTINGS = {each.key: name for name, each in OPTIONS.items() if each.key}
+_MODEL_KEYS = tuple(key for key, name in _SETTINGS.items() if OPTIONS[name].per_model)
+KEYS = (*_SETTINGS, "exclude", "rule-folders", "models", "suppress")
 
 
 class Section(NamedTuple):
     """The choices for the models that `paths` matches."""
 
     paths: PathPatterns
-    choices: Choices
+    choices: Layer
 
 
 class Suppression(NamedTuple):
@@ -49,11 +46,10 @@ class Settings:
     """`name` is the file as messages call it. With no file, it is empty."""
 
     name: str = ""
-    choices: Choices = field(default_factory=Choices)
+    choices: Layer = field(default_factory=dict)
     sections: tuple[Section, ...] = ()
     suppressions: tuple[Suppression, ...] = ()
     exclude: PathPatterns | None = None
-    baseline: Path | None = None
     rule_folders: tuple[Path, ...] = ()
 
     @classmethod
@@ -63,17 +59,14 @@ class Settings:
         def patterns(value: Any) -> PathPatterns:
             return PathPatterns(texts(value), root)
 
-        def path(value: Any) -> Path:
-            return root / text(value).replace("\\", "/")
-
         table = Table(raw, KEYS, name)
         sections = [
-            Section(entry.require("path", patterns), _choices(entry))
-            for entry in table.tables("models", ("path", *_CHOICE_KEYS))
+            Section(entry.require("path", patterns), _choices(entry, root))
+            for entry in table.tables("models", ("path", *_MODEL_KEYS))
         ]
         suppressions = [
             Suppression(
-                entry.require("rule", _rules),
+                entry.require("rule", rule_ids),
                 entry.get("path", patterns),
                 tuple(entry.get("node", texts) or ()),
                 " ".join(entry.require("reason", text).split()),
@@ -82,18 +75,17 @@ class Settings:
         ]
         return cls(
             name,
-            _choices(table),
+            _choices(table, root),
             tuple(sections),
             tuple(suppressions),
             table.get("exclude", patterns),
-            table.get("baseline", path),
-            tuple(map(path, table.get("rule-folders", texts) or ())),
+            tuple(_within(root, folder) for folder in table.get("rule-folders", texts) or ()),
         )
 
     @property
     def named_rules(self) -> list[str]:
         layers = [self.choices, *(section.choices for section in self.sections)]
-        named = [rule for layer in layers for rule in (*(layer.select or ()), *layer.ignore, *layer.severity)]
+        named = [rule for layer in layers for name in ("select", "ignore", "severity") for rule in layer.get(name, ())]
         return named + [rule for suppression in self.suppressions for rule in suppression.rules]
 
     def unused_entries(self, roots: list[Path], models: list[Path]) -> list[str]:
@@ -109,41 +101,13 @@ class Settings:
         return self.exclude is not None and self.exclude.matches(path)
 
 
-def _choices(table: Table) -> Choices:
-    shapes = [table.get(key, _shapes) for key in _SHAPE_KEYS]
+def _choices(table: Table, root: Path) -> Layer:
+    given = {name: table.get(key, OPTIONS[name].read_setting) for key, name in _SETTINGS.items()}
+    layer = {name: _within(root, v) if isinstance(v, Path) else v for name, v in given.items() if v is not None}
     with blaming(table.where):
-        profile = Profile.parse(*shapes) if any(point is not None for point in shapes) else None
-    return Choices(
-        targets=table.get("targets", _targets),
-        profile=profile,
-        precision=table.get("precision", lambda value: precisions(texts(value))),
-        memory_limit=table.get("memory-limit", lambda value: memory_size(text(value))),
-        plugins=table.get("plugin-ops", lambda value: words(texts(value))),
-        select=table.get("select", _rules),
-        ignore=table.get("ignore", _rules) or (),
-        severity=table.get("severity", _severities) or {},
-        fail_on=table.get("fail-on", lambda value: one_of(text(value), FAIL_ON, "level")),
-    )
+        Options().under(layer)  # what doesn't go together is refused now, with the file's name
+    return layer
 
 
-def _rules(value: Any) -> tuple[str, ...]:
-    return rule_ids(texts(value))
-
-
-def _targets(value: Any) -> tuple[str, ...]:
-    specs = words(texts(value))
-    select_targets(specs)  # a mistake shows now, with the file's name, even if no model gets these targets
-    return specs
-
-
-def _shapes(value: Any) -> dict[str, tuple[int, ...]]:
-    """trtexec's syntax, or a table such as `{ x = [1, 3, 224, 224] }` or `{ x = "1x3x224x224" }`."""
-    if isinstance(value, dict):
-        value = [f"{name}:{'x'.join(texts(dims)) or 'scalar'}" for name, dims in value.items()]
-    return parse_shapes(",".join(texts(value)), "shapes")
-
-
-def _severities(value: Any) -> dict[str, Severity]:
-    if not isinstance(value, dict):
-        raise UsageError('must be a table, such as { turing-cdist = "error" }')
-    return {rule: one_of(text(level), SEVERITIES, "severity") for key, level in value.items() for rule in rule_ids(key)}
+def _within(root: Path, path: Path | str) -> Path:
+    return root / str(path).strip().replace("\\", "/")

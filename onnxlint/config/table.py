@@ -53,15 +53,3 @@ class Table:
         if not isinstance(entries, list) or not all(isinstance(entry, dict) for entry in entries):
             raise UsageError(f"{self.where}: {key}: must be a list of tables; start each with double brackets")
         return [Table(entry, keys, f"{self.where}: {key} entry {n}") for n, entry in enumerate(entries, 1)]
-
-
-def text(value: Any) -> str:
-    """A string. A number is taken as it was written, for `targets = [75]`."""
-    if isinstance(value, bool) or not isinstance(value, str | int | float):
-        raise UsageError(f"must be a string, not {value!r}")
-    return str(value).strip()
-
-
-def texts(value: Any) -> list[str]:
-    """A list of strings, or one."""
-    return [text(item) for item in (value if isinstance(value, list) else [value])]

@@ -3,20 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from onnxlint.check.checker import Checker
 from onnxlint.check.registry import Registry, load_rules
-from onnxlint.config.choices import Choices
+from onnxlint.config.declaration import Layer
 from onnxlint.config.discovery import unfixed_path
 from onnxlint.config.files import SettingsFinder
 from onnxlint.config.options import Options
 from onnxlint.config.policy import Policy
 from onnxlint.config.settings import Settings
 from onnxlint.config.table import blaming
-from onnxlint.model.profile import Profile
 from onnxlint.results.reports import RunReport
 from onnxlint.targets import select_targets
 
@@ -28,35 +26,31 @@ class Plan(NamedTuple):
     options: Options
     checker: Checker
     policy: Policy
-    baseline: Path | None
 
 
 class Planner:
     """Models with the same settings share one plan. What the user should know of the choices goes in `report`.
 
-    actions: the options that only flags can set.
     installed: the releases of each builder that --confirm found, or of the one that wrote the log.
     """
 
     def __init__(
         self,
         finder: SettingsFinder,
-        flags: Choices,
-        actions: Options,
+        flags: Layer,
         report: RunReport,
         log: BuildLog | None,
         installed: Mapping[str, Sequence[str]],
     ) -> None:
-        self._finder, self._flags, self._actions = finder, flags, actions
+        self._finder, self._flags = finder, flags
         self._report, self._log, self._installed = report, log, installed
-        if log is not None and log.target_hint and flags.targets is None:
-            self._flags = replace(flags, targets=(log.target_hint,))
+        if log is not None and log.target_hint and "targets" not in flags:
+            self._flags = {**flags, "targets": (log.target_hint,)}
         self._plans: dict[object, Plan] = {}
         self._registries: dict[Settings, Registry] = {}
         # A mistake in a flag is reported even if there turns out to be no model.
-        select_targets(flags.targets or ())
         registry = self._registry(finder.current)
-        registry.chosen(flags.select, flags.ignore)
+        registry.chosen(flags.get("select"), flags.get("ignore", ()))
         report.rules = list(registry.rules.values())
 
     def plan(self, path: Path) -> Plan:
@@ -64,27 +58,15 @@ class Planner:
         names = {path, unfixed_path(path)}  # a fixed model is for the same targets and shapes as its original
         sections = tuple(n for n, section in enumerate(settings.sections) if any(map(section.paths.matches, names)))
         if (settings, sections) not in self._plans:
-            choices = settings.choices
-            for number in sections:
-                choices = settings.sections[number].choices.over(choices)
-            self._plans[settings, sections] = self._make(settings, self._flags.over(choices))
+            layers = [settings.choices, *(settings.sections[number].choices for number in sections), self._flags]
+            self._plans[settings, sections] = self._make(settings, Options().under(*layers))
         plan = self._plans[settings, sections]
         if not settings.suppressions:
             return plan
         suppressions = [s for s in settings.suppressions if s.paths is None or any(map(s.paths.matches, names))]
         return plan._replace(policy=plan.policy._replace(suppressions=suppressions))
 
-    def _make(self, settings: Settings, choices: Choices) -> Plan:
-        options = replace(
-            self._actions,
-            targets=choices.targets or (),
-            profile=choices.profile or Profile(),
-            precision=choices.precision or (),
-            memory_limit=choices.memory_limit,
-            plugins=choices.plugins or (),
-            select=choices.select,
-            ignore=choices.ignore,
-        )
+    def _make(self, settings: Settings, options: Options) -> Plan:
         targets, notices = select_targets(options.targets, self._installed)
         strong = [target.name for target in targets if not target.weakly_typed]
         if options.precision and strong:
@@ -94,8 +76,7 @@ class Planner:
         return Plan(
             self._log.complete(options) if self._log else options,
             Checker(rules, targets),
-            Policy(choices.severity, (), choices.fail_on or "error"),
-            settings.baseline,
+            Policy(options.severity, (), options.fail_on),
         )
 
     def _registry(self, settings: Settings) -> Registry:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from onnxlint.config.baseline import Baselines
-from onnxlint.config.choices import Choices
+from onnxlint.config.declaration import Layer
 from onnxlint.config.discovery import find_models, fixed_path
 from onnxlint.config.files import SettingsFinder
 from onnxlint.config.options import Options
@@ -41,43 +41,40 @@ class Report(RunReport):
 class Run:
     """`stack` ends the builders when the run is over."""
 
-    def __init__(
-        self,
-        finder: SettingsFinder,
-        flags: Choices,
-        actions: Options,
-        stack: ExitStack,
-        baseline: Path | None,
-        update_baseline: bool,
-    ) -> None:
-        self._finder, self._flags, self._actions = finder, flags, actions
+    def __init__(self, flags: Layer, stack: ExitStack) -> None:
+        self._flags = given = Options().under(flags)
+        self._finder = SettingsFinder(given.config, given.isolated)
         self._report = Report()
-        self._baselines = Baselines(baseline, update_baseline)
+        self._baselines = Baselines(given.update_baseline)
         self._sources = SourceFinder()
         self._misfits: list[dict[str, str]] = []
         self._log: BuildLog | None = None
         self._confirmer: Confirmer | None = None
-        if actions.from_log is not None:
+        if given.from_log is not None:
             from onnxlint.confirm.from_log import read_log
 
-            self._log = read_log(actions.from_log)
-        if actions.confirm:
+            self._log = read_log(given.from_log)
+        if given.confirm:
             from onnxlint.confirm import confirmer
 
-            self._confirmer = stack.enter_context(confirmer.Confirmer(actions))
+            self._confirmer = stack.enter_context(confirmer.Confirmer(given))
         installed = {
             **(self._confirmer.installed() if self._confirmer else {}),
             **(self._log.releases if self._log else {}),
         }
-        self._planner = Planner(finder, flags, actions, self._report, self._log, installed)
+        self._planner = Planner(self._finder, flags, self._report, self._log, installed)
 
     def over_bytes(self, content: bytes) -> Report:
+        if self._flags.fix or self._flags.confirm:
+            raise UsageError("fixing and confirming need a file; save the model first")
         return self._over([IN_MEMORY], content)
 
-    def over_paths(self, roots: list[Path], force_exclude: bool) -> Report:
+    def over_paths(self, roots: list[Path]) -> Report:
         found = find_models(roots, self._report.problems)
         named = set(roots)
-        paths = [path for path in found if (path in named and not force_exclude) or not self._is_excluded(path)]
+        paths = [
+            path for path in found if (path in named and not self._flags.force_exclude) or not self._is_excluded(path)
+        ]
         if found and not paths:
             if not named.issuperset(found):
                 raise UsageError("every .onnx file that was found is excluded by the settings")
@@ -92,7 +89,7 @@ class Run:
     def _over(self, paths: list[Path], content: bytes | None = None) -> Report:
         # Every settings file and baseline is read before any model is built or rewritten.
         plans = {path: self._planner.plan(path) for path in paths}
-        self._baselines.read(plan.baseline for plan in plans.values())
+        self._baselines.read(plan.options.baseline for plan in plans.values())
         outputs = self._fix_outputs(paths)
         report = self._report
         for path, plan in plans.items():
@@ -111,7 +108,7 @@ class Run:
 
     def _fix_outputs(self, paths: list[Path]) -> set[str]:
         """The files that are the NAME.fixed.onnx of another model in this run."""
-        if not self._actions.fix:
+        if not self._flags.fix:
             return set()
         return {os.path.abspath(fixed_path(path)) for path in paths if path.name}
 
@@ -123,7 +120,7 @@ class Run:
         builds = [build for model in report.models for build in (model.builds or {}).values()]
         if self._confirmer and builds and all(build.outcome == "skipped" for build in builds):
             report.problems.append(f"--confirm could build for no target. {builds[-1].summary}")
-        if self._actions.unsafe_fixes and not self._actions.fix:
+        if self._flags.unsafe_fixes and not self._flags.fix:
             report.notices.append("--unsafe-fixes changes nothing without --fix or --diff.")
 
     def _guarded(self, path: Path, plan: Plan, content: bytes | None, may_fix: bool = True) -> ModelReport:
@@ -137,7 +134,7 @@ class Run:
         self._misfits.append(graph.misfits)
         report = self._examine(graph, plan, self._log)
         fixed = self._fix(graph, plan, report) if plan.options.fix and may_fix else None
-        self._baselines.apply(report, graph.path, plan.baseline, [rule.id for rule in plan.checker.rules])
+        self._baselines.apply(report, graph.path, plan.options.baseline, [rule.id for rule in plan.checker.rules])
         if plan.options.sarif_fixes and not plan.options.fix and graph.path != IN_MEMORY:
             _add_patches(graph, plan, report)
         _let_go(graph, report)

@@ -1,10 +1,13 @@
+import inspect
 import re
 
 import pytest
 
 import onnxlint
-from onnxlint.config.choices import memory_size
+from onnxlint.cli import main
+from onnxlint.config.options import OPTIONS
 from onnxlint.config.settings import KEYS
+from onnxlint.config.values import memory_size
 from tests.support import RTX, TURING
 from tests.workflow.samples import ROOT, THOR, clean, example, gemm, pools, save
 
@@ -156,3 +159,12 @@ def test_an_entry_for_no_model_is_pointed_out_after_a_whole_search():
     assert onnxlint.lint("sterio").notices == onnxlint.lint("sterio/m.onnx").notices == []
     save("stereo/m.onnx", clean())
     assert onnxlint.lint().notices == []
+
+
+def test_one_declaration_gives_the_flag_the_key_and_the_keyword():
+    flags = {parameter.name for parameter in main.params}
+    assert {name for name, option in OPTIONS.items() if option.flag} <= flags
+    assert {option.key for option in OPTIONS.values()} - {None} <= set(KEYS)
+    assert set(OPTIONS) <= set(inspect.signature(onnxlint.lint).parameters)
+    with pytest.raises(TypeError, match="Did you mean 'memory_limit'"):
+        onnxlint.lint(memory_limt=1)

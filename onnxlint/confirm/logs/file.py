@@ -3,7 +3,7 @@
 import re
 import sys
 from contextlib import nullcontext, suppress
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Self
 
@@ -80,7 +80,9 @@ class BuildLog(parser.BuildLog):
     def complete(self, options: Options) -> Options:
         """The options, with the shapes and precisions of the logged build where the user gave none."""
         precision = options.precision or tuple(flag for flag in _PRECISION_FLAGS if flag in self.options)
-        return replace(options, profile=options.profile or self._profile(), precision=precision)
+        profile = options.profile or self._profile()
+        points = {"min_shapes": profile.min, "opt_shapes": profile.opt, "max_shapes": profile.max}
+        return options.under({**points, "precision": precision})
 
     def _profile(self) -> Profile:
         warnings = (message.text for message in self.messages if message.severity == "WARNING")

@@ -1,0 +1,109 @@
+"""Read the value of an option, as a flag, a settings file or a caller of `lint()` gives it."""
+
+from __future__ import annotations
+
+import math
+import os
+import re
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+from onnxlint.errors import UsageError, did_you_mean
+from onnxlint.model.profile import Shapes, parse_shapes
+from onnxlint.results.reports import FailOn
+from onnxlint.targets import select_targets
+from onnxlint.targets.claims import SEVERITIES, Severity
+
+Word = TypeVar("Word", bound=str)
+
+FAIL_ON: tuple[FailOn, ...] = (*SEVERITIES, "never")
+PRECISIONS = ("fp32", "fp16", "bf16", "int8")
+_SIZE = re.compile(r"([0-9]{1,19}(?:\.[0-9]+)?) *(?:(b)|([kmgt])(?:i?b)?)?")
+_UNITS = "bkmgt"
+_MOST_SECONDS = 1_000_000
+
+
+def text(value: Any) -> str:
+    """A string. A number is taken as it was written, for `targets = [75]`."""
+    if isinstance(value, bool) or not isinstance(value, str | int | float):
+        raise UsageError(f"must be a string, not {value!r}")
+    return str(value).strip()
+
+
+def texts(value: Any) -> list[str]:
+    """A list of strings, or one."""
+    return [text(item) for item in _many(value)]
+
+
+def _many(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, Iterable) and not isinstance(value, str | Mapping) else [value]
+
+
+def words(given: Any) -> tuple[str, ...]:
+    """The entries of a list, of a comma list, or of a list of comma lists."""
+    return tuple(word.strip() for entry in texts(given) for word in entry.split(",") if word.strip())
+
+
+def rule_ids(given: Any) -> tuple[str, ...]:
+    return tuple(word.lower().replace("_", "-") for word in words(given))
+
+
+def one_of(word: str, choices: tuple[Word, ...], what: str) -> Word:
+    for choice in choices:
+        if choice == word.strip().lower():
+            return choice
+    raise UsageError(f"unknown {what} '{word}'; the choices are {', '.join(choices)}.{did_you_mean(word, choices)}")
+
+
+def precisions(given: Any) -> tuple[str, ...]:
+    """The builder flags. "fp32" stands for none."""
+    named = dict.fromkeys(one_of(word, PRECISIONS, "precision") for word in words(given))
+    return tuple(name for name in named if name != "fp32")
+
+
+def memory_size(given: Any) -> int:
+    """Bytes from "4GiB", "512M" or "1234B". As in trtexec, units are binary and a bare number is MiB."""
+    match = _SIZE.fullmatch(text(given).lower())
+    size = int(float(match[1]) * 1024 ** _UNITS.index(match[2] or match[3] or "m")) if match else 0
+    if size <= 0:
+        raise UsageError(f"can't read the memory limit '{given}'; write a size such as 4GiB or 512M")
+    return size
+
+
+def path(given: Any) -> Path:
+    return Path(given if isinstance(given, str | os.PathLike) else text(given))
+
+
+def target_specs(given: Any) -> tuple[str, ...]:
+    specs = texts(given)
+    select_targets(specs)  # a mistake shows now, even if no model gets these targets
+    return words(specs)
+
+
+def shapes_of(flag: str) -> Callable[[Any], Shapes]:
+    """Reads trtexec's syntax, or a table such as `{ x = [1, 3, 224, 224] }` or `{ x = "1x3x224x224" }`."""
+
+    def read(given: Any) -> Shapes:
+        if isinstance(given, Mapping):
+            return parse_shapes({name: _many(dims) for name, dims in given.items()}, flag)
+        return parse_shapes(",".join(texts(given)), flag)
+
+    return read
+
+
+def severities(given: Any) -> dict[str, Severity]:
+    if not isinstance(given, dict):
+        raise UsageError('must be a table, such as { turing-cdist = "error" }')
+    return {rule: one_of(text(level), SEVERITIES, "severity") for key, level in given.items() for rule in rule_ids(key)}
+
+
+def seconds(given: Any, flag: str, may_be_zero: bool = False) -> float:
+    try:
+        number = float(given)
+    except ValueError:
+        number = math.nan
+    if not (0 < number <= _MOST_SECONDS or (may_be_zero and number == 0)):
+        least = "from 0" if may_be_zero else "above 0 and up"
+        raise UsageError(f"{flag}: '{given}' is not a number of seconds {least} to {_MOST_SECONDS:,}")
+    return number
