@@ -81,7 +81,7 @@ def _resolve(spec: str, installed: Mapping[str, Sequence[str]]) -> list[Target]:
         ]
         if dla and not has_dla(targets[0].release):
             release = format_release(targets[0].release)
-            raise UsageError(f"TensorRT {release} has no DLA support on Orin; 8.6 to 10.7 and 11.4 do.")
+            raise UsageError(f"TensorRT {release} has no DLA support on Orin; 8.5 to 10.7 and 11.4 do.")
     except UsageError as error:
         raise UsageError(f"target '{spec}': {error}") from None
     return targets
@@ -131,7 +131,7 @@ def _software(text: str, architecture: Architecture) -> tuple[list[str], str]:
         )
     release = format_release(known[-1].release)
     if known[-1].release < RELEASES["trt"][0]:
-        raise UsageError(f"JetPack {version} ships TensorRT {release}, and onnxlint covers 8.6 and later.")
+        raise UsageError(f"JetPack {version} ships TensorRT {release}, and onnxlint covers 8.5 and later.")
     return ["trt"], release
 
 
@@ -148,7 +148,7 @@ def _obstacle(architecture: Architecture, product: str, release: Release) -> str
     if release < first:
         return f"the first {PRODUCT_NAMES[product]} release known to support {name} is {format_release(first)}."
     if product == "trt" and architecture.last is not None and release > architecture.last:
-        too_old = ", and onnxlint covers 8.6 and later" if architecture.last < RELEASES["trt"][0] else ""
+        too_old = ", and onnxlint covers 8.5 and later" if architecture.last < RELEASES["trt"][0] else ""
         return f"the last TensorRT release for {name} is {format_release(architecture.last)}{too_old}."
     return None
 
@@ -165,7 +165,7 @@ def _releases(architecture: Architecture, product: str, version: str, installed:
     else:
         candidates = [release for release in covered if not version or release[0] == int(version)]
     if not candidates:
-        span = "8.6, 10.0 to 10.16, and 11.x" if product == "trt" else "1.4 to 1.7"
+        span = "8.5, 8.6, 9.0 to 9.3, 10.0 to 10.16, and 11.x" if product == "trt" else "1.4 to 1.7"
         raise UsageError(f"onnxlint covers {PRODUCT_NAMES[product]} {span}, not {version}.")
     usable = [release for release in candidates if not _obstacle(architecture, product, release)]
     if not usable:

@@ -8,7 +8,13 @@ PRODUCT_NAMES = {"trt": "TensorRT", "rtx": "TensorRT-RTX"}
 
 #: The releases that our facts cover, oldest first. 11.5 is out, but its operator table is not known.
 RELEASES: dict[str, tuple[Release, ...]] = {
-    "trt": ((8, 6), *((10, minor) for minor in range(17)), *((11, minor) for minor in range(5))),
+    "trt": (
+        (8, 5),
+        (8, 6),
+        *((9, minor) for minor in range(4)),
+        *((10, minor) for minor in range(17)),
+        *((11, minor) for minor in range(5)),
+    ),
     "rtx": ((1, 4), (1, 5), (1, 6), (1, 7)),
 }
 

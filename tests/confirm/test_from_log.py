@@ -147,7 +147,7 @@ def test_a_log_with_no_failure(case, log):
 @pytest.mark.parametrize(
     ("text", "hint"),
     [
-        (trtexec_log(version="8.5.2", capability="8.7"), "sm_87@trt-8.6"),
+        (trtexec_log(version="8.5.2", capability="8.7"), "sm_87@trt-8.5"),
         (trtexec_log(version="10.3.0", capability="8.7", flags="--useDLACore=0"), "sm_87-dla@trt-10.3"),
         ("torch-2.5 CUDA:0 (Tesla T4, 15102MiB)\nstarting export with TensorRT 10.7.0", "sm_75@trt-10.7"),
         ("[TRT] [E] Error Code 1: Myelin (Cannot compile for target(s) sm89, because)", "sm_89"),

@@ -20,6 +20,9 @@ def test_spellings_of_an_architecture(arch):
     [
         ("rtx4090", ["sm_89@trt-11.4", "sm_89@rtx-1.7"]),
         ("orin@jetpack-6.2", ["sm_87@trt-10.3"]),
+        ("orin@jetpack-5.1.2", ["sm_87@trt-8.5"]),
+        ("xavier", ["sm_72@trt-8.5"]),
+        ("a100@trt-9", ["sm_80@trt-9.3"]),
         ("thor", ["sm_110@trt-11.4"]),
         ("NVIDIA A10G@rtx", ["sm_86@rtx-1.7"]),
         ("sm_110@trt-11.3", ["sm_110@trt-11.3"]),
