@@ -49,6 +49,8 @@ class Edit:
 
     hoisted: a body whose nodes move out into the scope, so that the edit can use its outputs.
     conversion: an element type, and the type that it becomes everywhere in the model.
+    parts: more edits, in any scope, that are applied with this one or not at all. They share no node.
+    new_opset: the opset that the model has afterwards. What the edit and its parts add is written for it.
     equal_locally: False if only the model's outputs stay the same, and the remade values don't.
     """
 
@@ -59,7 +61,14 @@ class Edit:
         self.opset = nodes[0].opset
         self.hoisted: Scope | None = None
         self.conversion: tuple[str, str] | None = None
+        self.parts: list[Edit] = []
+        self.new_opset: int | None = None
         self.equal_locally = True
+
+    @property
+    def whole_model(self) -> bool:
+        """Whether it reaches beyond its own nodes, so that no other edit can be applied beside it."""
+        return bool(self.conversion or self.parts or self.new_opset)
 
     @property
     def remade(self) -> list[Value]:
