@@ -1,11 +1,12 @@
 import itertools
 import os
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 
 import onnx
 import pytest
 
 from onnxlint.confirm.session import BuilderSession
+from onnxlint.native.runtime import Runtime
 from onnxlint.targets.releases import parse_release
 
 pytest.register_assert_rewrite("tests.support")
@@ -32,9 +33,16 @@ def builders():
         yield find
 
 
+@pytest.fixture(scope="session")
+def runtime():
+    with Runtime() as shared:
+        yield shared
+
+
 @pytest.fixture
-def case(tmp_path, builders):
-    """Make a `Case` from ONNX text or a ModelProto."""
+def case(tmp_path, builders, runtime, monkeypatch):
+    """Make a `Case` from ONNX text or a ModelProto. Runs share one checking process, which is slow to start."""
+    monkeypatch.setattr("onnxlint.native.runtime.Runtime", lambda: nullcontext(runtime))
     numbers = itertools.count()
 
     def make(source, opset=20, **weights):

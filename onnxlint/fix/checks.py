@@ -9,12 +9,12 @@ from onnxlint.check.edit import NotFixableError
 from onnxlint.fix.walk import all_tensors
 from onnxlint.model.graph import Graph
 from onnxlint.model.protos import pb
-from onnxlint.native.process import NATIVE, UncheckedError
+from onnxlint.native.runtime import Runtime, UncheckedError
 from onnxlint.results.findings import Finding
 from onnxlint.results.reports import ModelReport
 
 
-def _complaints(graph: Graph) -> list[str | None]:
+def _complaints(runtime: Runtime, graph: Graph) -> list[str | None]:
     if _complaints not in graph.cache:
         model = pb.ModelProto()
         model.CopyFrom(graph.proto)
@@ -24,19 +24,19 @@ def _complaints(graph: Graph) -> list[str | None]:
                 del tensor.external_data[:]
                 tensor.external_data.add(key="location", value="#held")  # the checker opens no file for "#"
         try:
-            graph.cache[_complaints] = NATIVE.call("check", model.SerializeToString())
+            graph.cache[_complaints] = runtime.call("check", model.SerializeToString())
         except UncheckedError as error:
             graph.cache[_complaints] = [str(error)] * 2
     complaints: list[str | None] = graph.cache[_complaints]
     return complaints
 
 
-def check_valid(before: Graph, after: Graph, same_interface: bool) -> None:
+def check_valid(runtime: Runtime, before: Graph, after: Graph, same_interface: bool) -> None:
     """It passes each level of onnx's checker that the original passes, and has the same inputs and outputs."""
     if len(after.defects) > len(before.defects):
         raise NotFixableError(f"it would leave '{after.defects[0].value.name}' {after.defects[0].kind}")
-    for level, complaint in enumerate(_complaints(after)):
-        if complaint and not _complaints(before)[level]:
+    for level, complaint in enumerate(_complaints(runtime, after)):
+        if complaint and not _complaints(runtime, before)[level]:
             raise NotFixableError(f"the result is not valid ONNX: {' '.join(complaint.split())[:300]}")
     old, new = before.proto.graph, after.proto.graph
     if same_interface and (old.input != new.input or old.output != new.output):

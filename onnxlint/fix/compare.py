@@ -11,8 +11,8 @@ from onnxlint.model.dtypes import FLOAT16_MAX
 from onnxlint.model.graph import Graph
 from onnxlint.model.infer.evaluation import Evaluation
 from onnxlint.model.tensors import Array
-from onnxlint.native.process import NATIVE, UncheckedError
-from onnxlint.native.runnable import NARROW, Runnable, widened
+from onnxlint.native.runnable import NARROW, Runnable
+from onnxlint.native.runtime import Runtime, UncheckedError
 from onnxlint.native.samples import sample_inputs
 
 #: An element may differ by this share of its own size plus the output's largest. Other types must be equal.
@@ -30,7 +30,7 @@ class Comparison(NamedTuple):
     method: str
 
 
-def compare(before: Graph, after: Graph, at: Evaluation, lossy: bool) -> Comparison:
+def compare(runtime: Runtime, before: Graph, after: Graph, at: Evaluation, lossy: bool) -> Comparison:
     """Raises `NotFixableError` if the outputs differ, and `UncheckedError` if `before` can't be run.
 
     `before` is always run without rounding. If `lossy`, `after` is rounded to FP16 wherever it has that type.
@@ -41,18 +41,18 @@ def compare(before: Graph, after: Graph, at: Evaluation, lossy: bool) -> Compari
     reference = Runnable(before, round_half=False)
     inputs = sample_inputs(before, at)
     try:
-        expected, method = _run(reference, inputs)
+        expected, method = _run(runtime, reference, inputs)
     except UncheckedError:
         if all(array.dtype.kind == "f" for array in inputs):
             raise
         inputs = sample_inputs(before, at, zeros=True)
-        expected, method = _run(reference, inputs)
+        expected, method = _run(runtime, reference, inputs)
     del reference
     floats = [array for array in expected if array.dtype.kind == "f" and array.size]
     if floats and not any(np.isfinite(array).any() for array in floats):
         raise UncheckedError("the original gives no finite value on the sample inputs")
     try:
-        actual, _ = _run(Runnable(after, round_half=lossy), inputs)
+        actual, _ = _run(runtime, Runnable(after, round_half=lossy), inputs)
     except UncheckedError as error:
         raise NotFixableError(f"the rewritten model doesn't run: {error}") from None
 
@@ -65,12 +65,9 @@ def compare(before: Graph, after: Graph, at: Evaluation, lossy: bool) -> Compari
     return Comparison(difference, method)
 
 
-def _run(runnable: Runnable, inputs: list[Array]) -> tuple[list[Array], str]:
-    feeds = {name: x.astype(widened(x.dtype.name), copy=False) for name, x in zip(runnable.inputs, inputs, strict=True)}
-    outputs, method = NATIVE.call("run", runnable.model.SerializeToString(), feeds | runnable.weights)
-    if not all(isinstance(output, np.ndarray | np.generic) for output in outputs):
-        raise UncheckedError("an output is not a tensor")
-    return [np.asarray(output) for output in outputs], method
+def _run(runtime: Runtime, runnable: Runnable, inputs: list[Array]) -> tuple[list[Array], str]:
+    with runnable.session(runtime) as session:
+        return session.run(runnable.feeds(inputs)), session.method
 
 
 def _difference(name: str, expected: Array, actual: Array, slack: float, lossy: bool) -> float:

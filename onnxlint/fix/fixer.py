@@ -12,14 +12,17 @@ from onnxlint.fix.diff import unified_diff
 from onnxlint.fix.rounds import Rounds
 from onnxlint.fix.writer import write_model
 from onnxlint.model.graph import Graph
+from onnxlint.native.runtime import Runtime
 from onnxlint.results.findings import Finding
 from onnxlint.results.repairs import Applied, Declined, Repair
 from onnxlint.results.reports import ModelReport
 
 
-def repair(graph: Graph, report: ModelReport, options: Options, relint: Callable[[Graph], ModelReport]) -> Repair:
+def repair(
+    graph: Graph, report: ModelReport, options: Options, relint: Callable[[Graph], ModelReport], runtime: Runtime
+) -> Repair:
     """Rewrite what `report` offers fixes for, and write the result. A failure to write goes in `report.problems`."""
-    rounds = Rounds(graph, report, relint, options.unsafe_fixes)
+    rounds = Rounds(graph, report, relint, runtime, options.unsafe_fixes)
     rounds.run()
     outcome = Repair(_merged(map(_applied, rounds.applied)), _declined(rounds, options.unsafe_fixes))
     if not rounds.applied:

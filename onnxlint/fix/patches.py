@@ -22,6 +22,7 @@ from onnxlint.model.graph import Graph
 from onnxlint.model.protos import pb
 from onnxlint.model.tensors import Tensor
 from onnxlint.model.wire import Field, WireReader, header
+from onnxlint.native.runtime import Runtime
 from onnxlint.results.findings import Finding
 from onnxlint.results.reports import ModelReport
 from onnxlint.targets import select_targets
@@ -43,7 +44,7 @@ class Replacement(NamedTuple):
 
 
 def byte_patches(
-    graph: Graph, finding: Finding, options: Options, rules: Sequence[Rule] = ()
+    graph: Graph, finding: Finding, options: Options, runtime: Runtime, rules: Sequence[Rule] = ()
 ) -> list[Replacement] | None:
     """The replacements in the order of their offsets, or None if the finding has no small, safe, checked fix.
 
@@ -54,7 +55,7 @@ def byte_patches(
     if finding.subject is None or finding.subject.call or len(graph.nodes) > MOST_NODES:
         return None
     if key not in done and len(done) < MOST_PER_MODEL and _may_be_small(finding):
-        fixed = _fixed(graph, finding, options, rules)
+        fixed = _fixed(graph, finding, options, runtime, rules)
         done[key] = None if fixed is None else _replacements(graph, fixed)
     return done.get(key)
 
@@ -67,7 +68,7 @@ def _may_be_small(finding: Finding) -> bool:
     return False
 
 
-def _fixed(graph: Graph, finding: Finding, options: Options, rules: Sequence[Rule]) -> Graph | None:
+def _fixed(graph: Graph, finding: Finding, options: Options, runtime: Runtime, rules: Sequence[Rule]) -> Graph | None:
     targets = select_targets([*options.targets, *finding.targets]).targets
     checker = Checker(list((load_rules().rules | {rule.id: rule for rule in rules}).values()), targets)
 
@@ -79,7 +80,7 @@ def _fixed(graph: Graph, finding: Finding, options: Options, rules: Sequence[Rul
                 found.rewrites = ()
         return report
 
-    rounds = Rounds(graph, relint(graph), relint, unsafe=False, whole_model=False)
+    rounds = Rounds(graph, relint(graph), relint, runtime, unsafe=False, whole_model=False)
     rounds.run()
     return rounds.graph if rounds.applied else None
 

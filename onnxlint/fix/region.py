@@ -11,7 +11,7 @@ from onnxlint.model.encode import make_tensor
 from onnxlint.model.graph import Graph
 from onnxlint.model.infer.evaluation import Evaluation
 from onnxlint.model.protos import pb
-from onnxlint.native.process import UncheckedError
+from onnxlint.native.runtime import UncheckedError
 
 _ANY_LENGTH = 3
 

@@ -15,7 +15,7 @@ from onnxlint.model.elements import Node
 from onnxlint.model.graph import Graph
 from onnxlint.model.infer.evaluation import Evaluation
 from onnxlint.model.protos import pb
-from onnxlint.native.process import NATIVE, UncheckedError
+from onnxlint.native.runtime import Runtime, UncheckedError
 from onnxlint.native.samples import sample_sizes
 from onnxlint.results.reports import ModelReport
 
@@ -32,6 +32,7 @@ class Rounds:
         graph: Graph,
         report: ModelReport,
         relint: Callable[[Graph], ModelReport],
+        runtime: Runtime,
         unsafe: bool,
         whole_model: bool = True,
     ) -> None:
@@ -41,6 +42,7 @@ class Rounds:
         self.refusals: Refusals = {}
         self.whole: Comparison | str = ""
         self._relint = relint
+        self._runtime = runtime
         self._unsafe = unsafe
         self._whole_model = whole_model
 
@@ -59,7 +61,7 @@ class Rounds:
         if not functions:
             return False
         try:
-            inlined = NATIVE.call("inline", self.graph.proto.SerializeToString(), sorted(functions))
+            inlined = self._runtime.call("inline", self.graph.proto.SerializeToString(), sorted(functions))
             graph = Graph(self.graph.file.with_proto(pb.ModelProto.FromString(inlined)), self.graph.profile)
             if any((call.domain, call.op_type) in functions for call in graph.calls):
                 raise UncheckedError("it imports another opset than the model")
@@ -95,7 +97,7 @@ class Rounds:
         try:
             for at in sizes[: 1 if lossy else None]:
                 before, after = cut_out(self.graph, edit, at)
-                found = compare(before, after, before.declared, lossy)
+                found = compare(self._runtime, before, after, before.declared, lossy)
                 candidate.comparison = max(found, candidate.comparison or found)
         except UncheckedError as error:
             candidate.unchecked_because = str(error)
@@ -111,7 +113,7 @@ class Rounds:
             graph = apply_edits(base, edits)
         except ValueError as error:
             raise NotFixableError(f"it could not be written into the model: {error}") from None
-        check_valid(base, graph, same_interface=not any(edit.conversion for edit in edits))
+        check_valid(self._runtime, base, graph, same_interface=not any(edit.conversion for edit in edits))
         report = self._relint(graph)
         check_findings(base, base_report, report, [finding for candidate in batch for finding in candidate.findings])
         lossy = any(candidate.fix.safety == "unsafe" for candidate in (*self.applied, *batch))
@@ -142,7 +144,7 @@ class Rounds:
         reason = "no input shapes were found that the model accepts; pass --shapes"
         for at in self._original_sizes:
             try:
-                return compare(self.original, graph, at, lossy)
+                return compare(self._runtime, self.original, graph, at, lossy)
             except UncheckedError as error:
                 reason = str(error)
         return reason

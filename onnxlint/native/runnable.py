@@ -6,6 +6,8 @@ node. Functions are inlined, and large weights become inputs, so the copy is sma
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from onnxlint.model.dtypes import CODES, NUMPY, TYPE_ATTRIBUTES
 from onnxlint.model.elements import Node, Scope, Value
 from onnxlint.model.encode import make_attribute, make_tensor
@@ -13,7 +15,7 @@ from onnxlint.model.external import ExternalDataError
 from onnxlint.model.graph import Graph
 from onnxlint.model.protos import pb
 from onnxlint.model.tensors import Array, Tensor
-from onnxlint.native.process import UncheckedError
+from onnxlint.native.runtime import Runtime, Session, UncheckedError
 
 NARROW = ("bfloat16", "float16")
 _NARROW_CODES = tuple(CODES[dtype] for dtype in NARROW)
@@ -37,6 +39,14 @@ class Runnable:
             self.model.opset_import.add(domain=domain, version=version)
         self.inputs = [self._name(value) for value in graph.inputs]
         self._fill(self.model.graph, graph.main)
+
+    def session(self, runtime: Runtime) -> Session:
+        return Session(runtime, self.model.SerializeToString(), self.weights)
+
+    def feeds(self, arrays: Sequence[Array]) -> dict[str, Array]:
+        """What to run the copy on, given an array for each of the graph's inputs."""
+        pairs = zip(self.inputs, arrays, strict=True)
+        return {name: array.astype(widened(array.dtype.name), copy=False) for name, array in pairs}
 
     def _name(self, value: Value | None) -> str:
         return "" if value is None else self._names.setdefault(value, f"v{len(self._names)}")

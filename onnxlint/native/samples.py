@@ -11,7 +11,7 @@ from onnxlint.model.graph import Graph
 from onnxlint.model.infer.arithmetic import converted
 from onnxlint.model.infer.evaluation import Evaluation
 from onnxlint.model.tensors import Array
-from onnxlint.native.process import UncheckedError
+from onnxlint.native.runtime import UncheckedError
 
 #: Lengths to try for a dynamic first axis, and for the other dynamic axes.
 _GUESSES = ((2, 32), (3, 64), (2, 8), (1, 224), (1, 256), (2, 4), (1, 16), (3, 3), (1, 1))

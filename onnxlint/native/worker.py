@@ -3,33 +3,55 @@
 It reads pickled requests from its parent on standard input, and ends when that closes.
 """
 
+import contextlib
 import os
 import pickle
+import queue
+import threading
+from collections.abc import Callable
 from typing import Any
 
+_loaded: dict[int, Callable[[dict[str, Any]], list[Any]]] = {}
 
-def run(model: bytes, feeds: dict[str, Any]) -> tuple[list[Any], str]:
-    """The model's outputs, and what computed them."""
+
+def load(key: int, model: bytes, weights: dict[str, Any]) -> str:
+    """Make a model ready to `run`, and say what will compute it."""
     import onnxruntime
 
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.log_severity_level = 4
+    options.enable_cpu_mem_arena = False  # two loaded models would each keep their peak
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     try:
         session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
     except Exception as error:  # it has no kernel, or is older than the opset
-        try:
-            return _run_reference(model, feeds), "onnx.reference"
-        except Exception:
-            raise error from None
-    return session.run(None, feeds), "ONNX Runtime"
+        _loaded[key] = _reference(model, weights, error)
+        return "onnx.reference"
+    _loaded[key] = lambda feeds: session.run(None, feeds | weights)
+    return "ONNX Runtime"
 
 
-def _run_reference(model: bytes, feeds: dict[str, Any]) -> list[Any]:
+def _reference(model: bytes, weights: dict[str, Any], refusal: Exception) -> Callable[[dict[str, Any]], list[Any]]:
+    """If this fails too, ONNX Runtime's `refusal` is the better explanation."""
     from onnx.reference import ReferenceEvaluator
 
-    return list(ReferenceEvaluator(model).run(None, feeds))
+    def evaluate(feeds: dict[str, Any]) -> list[Any]:
+        try:
+            return list(ReferenceEvaluator(model).run(None, feeds | weights))
+        except Exception:
+            raise refusal from None
+
+    return evaluate
+
+
+def run(key: int, feeds: dict[str, Any]) -> list[Any]:
+    return _loaded[key](feeds)
+
+
+def unload(key: int) -> None:
+    del _loaded[key]
 
 
 def check(model: bytes) -> list[str | None]:
@@ -54,17 +76,28 @@ def inline(model: bytes, functions: list[tuple[str, str]]) -> bytes:
     return inlined
 
 
+def _read_requests(requests: queue.SimpleQueue[Any]) -> None:
+    """When the parent goes, however it goes, end even a hung run."""
+    with contextlib.suppress(Exception), os.fdopen(0, "rb") as stream:
+        while True:
+            requests.put(pickle.load(stream))
+    os._exit(0)
+
+
+def _reply(name: str, arguments: tuple[Any, ...]) -> tuple[bool, Any]:
+    try:
+        return True, globals()[name](*arguments)
+    except Exception as error:
+        return False, str(error) or type(error).__name__
+
+
 def main() -> None:
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # native code prints
-    requests = os.fdopen(0, "rb")
-    while requests.peek(1):
-        name, arguments = pickle.load(requests)
-        try:
-            reply = True, globals()[name](*arguments)
-        except Exception as error:
-            reply = False, str(error) or type(error).__name__
-        pickle.dump(reply, replies, pickle.HIGHEST_PROTOCOL)
+    requests: queue.SimpleQueue[Any] = queue.SimpleQueue()
+    threading.Thread(target=_read_requests, args=(requests,), daemon=True).start()
+    while True:
+        pickle.dump(_reply(*requests.get()), replies, pickle.HIGHEST_PROTOCOL)
         replies.flush()
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import gc
 import os
 from contextlib import ExitStack
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -26,6 +27,7 @@ from onnxlint.results.wording import unexpected
 if TYPE_CHECKING:
     from onnxlint.confirm.confirmer import Confirmer
     from onnxlint.confirm.from_log import BuildLog
+    from onnxlint.native.runtime import Runtime
 
 IN_MEMORY = Path("<model>")
 
@@ -39,11 +41,12 @@ class Report(RunReport):
 
 
 class Run:
-    """`stack` ends the builders when the run is over."""
+    """`stack` ends the child processes when the run is over."""
 
     def __init__(self, flags: Layer, stack: ExitStack) -> None:
         self._flags = given = Options().under(flags)
         self._finder = SettingsFinder(given.config, given.isolated)
+        self._stack = stack
         self._report = Report()
         self._baselines = Baselines(given.update_baseline)
         self._sources = SourceFinder()
@@ -63,6 +66,12 @@ class Run:
             **(self._log.releases if self._log else {}),
         }
         self._planner = Planner(self._finder, flags, self._report, self._log, installed)
+
+    @cached_property
+    def _runtime(self) -> Runtime:
+        from onnxlint.native.runtime import Runtime
+
+        return self._stack.enter_context(Runtime())
 
     def over_bytes(self, content: bytes) -> Report:
         if self._flags.fix or self._flags.confirm:
@@ -136,7 +145,7 @@ class Run:
         fixed = self._fix(graph, plan, report) if plan.options.fix and may_fix else None
         self._baselines.apply(report, graph.path, plan.options.baseline, [rule.id for rule in plan.checker.rules])
         if plan.options.sarif_fixes and not plan.options.fix and graph.path != IN_MEMORY:
-            _add_patches(graph, plan, report)
+            _add_patches(graph, plan, report, self._runtime)
         _let_go(graph, report)
         if fixed is not None:
             _let_go(fixed, report.final)
@@ -151,7 +160,7 @@ class Run:
 
         gc.collect()  # the last model's rewritten weights
         try:
-            report.repair = repair(graph, report, plan.options, check)
+            report.repair = repair(graph, report, plan.options, check, self._runtime)
             if report.repair.written is not None:
                 fixed = Graph.load(report.repair.written, plan.options.profile)
                 report.repair.result = self._examine(fixed, plan)
@@ -192,7 +201,7 @@ def _let_go(graph: Graph, report: ModelReport) -> None:
         finding.subject, finding.rewrites = None, ()
 
 
-def _add_patches(graph: Graph, plan: Plan, report: ModelReport) -> None:
+def _add_patches(graph: Graph, plan: Plan, report: ModelReport, runtime: Runtime) -> None:
     from onnxlint.report.alerts import by_place
 
     for cause in by_place(report.findings):
@@ -200,7 +209,7 @@ def _add_patches(graph: Graph, plan: Plan, report: ModelReport) -> None:
             from onnxlint.fix.patches import byte_patches
 
             try:
-                cause.lead.patch = byte_patches(graph, cause.lead, plan.options, plan.checker.rules) or ()
+                cause.lead.patch = byte_patches(graph, cause.lead, plan.options, runtime, plan.checker.rules) or ()
             except Exception as error:
                 report.notices.append(f"No SARIF fix for {cause.lead.rule}: {_cause(error)}")
 

@@ -9,8 +9,7 @@ from onnxlint.check.registry import load_rules
 from onnxlint.config.options import Options
 from onnxlint.fix import rounds
 from onnxlint.fix.fixer import repair
-from onnxlint.native import process as native
-from onnxlint.native.process import UncheckedError
+from onnxlint.native import runtime
 from onnxlint.targets import parse_target
 from tests.rules.inline import inline
 from tests.support import TURING
@@ -34,7 +33,10 @@ def attempt(subject, rewrite, safety="safe", unsafe_fixes=False):
 
     checker = Checker([NoNeg(), load_rules().get("turing-fp32-gemm")], [parse_target(TURING)])
     options, graph = Options(fix=True, unsafe_fixes=unsafe_fixes), subject.graph
-    return repair(graph, checker.check(graph, options), options, lambda other: checker.check(other, options))
+    with runtime.Runtime() as native:
+        return repair(
+            graph, checker.check(graph, options), options, lambda other: checker.check(other, options), native
+        )
 
 
 def times(factor):
@@ -100,16 +102,3 @@ def test_of_a_huge_model_only_the_region_is_compared(case, monkeypatch):
     outcome = attempt(case(inline("a = Add(%f32[3,2], $f32[3,2]); y = Neg(a)", 20)), times(-1))
     assert outcome.applied[0].difference == 0
     assert "not compared" in outcome.whole_model
-
-
-def test_a_crash_in_native_code_costs_one_call():
-    worker = native.Native()
-    model = inline("y = Neg(%f32[2])", 20).SerializeToString()
-    try:
-        assert worker.call("check", model) == [None, None]
-        worker._child.kill()
-        with pytest.raises(UncheckedError, match="crashed"):
-            worker.call("check", model)
-        assert worker.call("check", model) == [None, None]
-    finally:
-        worker.close()

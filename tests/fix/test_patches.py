@@ -14,10 +14,10 @@ from tests.support import RTX, TURING
 POOL = "MaxPool<kernel_shape=[250,400]>"
 
 
-def patches(subject, target):
+def patches(subject, target, runtime):
     graph, options = subject.graph, Options(targets=(target,))
     (finding,) = Checker(list(load_rules().rules.values()), [parse_target(target)]).check(graph, options).findings
-    return byte_patches(graph, finding, options)
+    return byte_patches(graph, finding, options, runtime)
 
 
 @pytest.mark.parametrize(
@@ -28,10 +28,10 @@ def patches(subject, target):
         branch("%b", f"a = {POOL}(%x:f32[1,1,250,400])", "c = GlobalAveragePool(x)"),
     ],
 )
-def test_the_patched_bytes_are_the_fixed_model(case, body):
+def test_the_patched_bytes_are_the_fixed_model(case, runtime, body):
     before = case(inline(body, 20))
     content = bytearray(before.path.read_bytes())
-    replacements = patches(before, RTX)
+    replacements = patches(before, RTX, runtime)
     for offset, length, inserted in reversed(replacements):
         content[offset : offset + length] = inserted
     after = case(onnx.load_from_string(bytes(content)))
@@ -41,5 +41,5 @@ def test_the_patched_bytes_are_the_fixed_model(case, body):
 
 
 @pytest.mark.parametrize("weights", ["$f32[256,256]", "%f32[256,256]"], ids=["large", "unsafe"])
-def test_other_fixes_have_no_patch(case, weights):
-    assert patches(case(inline(f"y = MatMul(%f32[4,256], {weights})", 20)), TURING) is None
+def test_other_fixes_have_no_patch(case, runtime, weights):
+    assert patches(case(inline(f"y = MatMul(%f32[4,256], {weights})", 20)), TURING, runtime) is None

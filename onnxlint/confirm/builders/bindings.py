@@ -9,7 +9,6 @@ from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any, Self
 
-from onnxlint.confirm.builders.child import Child, describe_exit
 from onnxlint.confirm.builders.protocol import (
     BuilderInfo,
     BuilderUnavailable,
@@ -22,6 +21,7 @@ from onnxlint.confirm.builders.protocol import (
     ParserError,
 )
 from onnxlint.confirm.builders.verdict import GPU_FAULT, settle
+from onnxlint.native.child import Child, describe_exit
 
 MODULES = {"rtx": "tensorrt_rtx", "trt": "tensorrt"}
 WORKER = Path(__file__).with_name("worker.py")
@@ -109,7 +109,7 @@ class BuilderSession:
         raise BuilderUnavailable(f"{what} ended while starting ({how}){last_words}")
 
     def _attempt(self, request: BuildRequest, on_progress: OnProgress | None) -> BuildResult:
-        child = self._child or self._start()
+        child = self._child if self._child and self._child.is_open else self._start()
         self._builds += 1
         started = time.monotonic()
         transcript = _Transcript()
@@ -192,7 +192,7 @@ def _encode(request: BuildRequest, *, progress: bool) -> str:
 
 
 def _events(child: Child, timeout: float, on_tick: Callable[[], None] | None = None) -> Iterator[dict[str, Any]]:
-    for line in child.lines(timeout, on_tick):
+    for line in child.messages(timeout, on_tick):
         try:
             event = json.loads(line)
         except ValueError:  # a wrapper script's banner, or a line cut short by a crash

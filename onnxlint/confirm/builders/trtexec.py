@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from onnxlint.confirm.builders.child import Child, describe_exit
 from onnxlint.confirm.builders.error_text import summarize
 from onnxlint.confirm.builders.protocol import (
     BuilderInfo,
@@ -21,6 +20,7 @@ from onnxlint.confirm.builders.protocol import (
 )
 from onnxlint.confirm.builders.verdict import settle
 from onnxlint.confirm.logs.parser import BuildLog, parse_log
+from onnxlint.native.child import Child, describe_exit
 
 START_SECONDS = 120
 MIB = 2**20
@@ -79,7 +79,7 @@ class Trtexec:
             raise BuilderUnavailable(f"{self.program} could not be run: {error.strerror}") from None
         lines: list[str] = []
         try:
-            for line in child.lines(timeout, (lambda: on_progress("building")) if on_progress else None):
+            for line in child.messages(timeout, (lambda: on_progress("building")) if on_progress else None):
                 lines.append(line)
             return "".join(lines), child.exit_status()
         except TimeoutError:

@@ -1,0 +1,108 @@
+"""ONNX Runtime, and onnx's checker and inliner, in a child process: a crash or a hang there costs one call."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import pickle
+import sys
+import threading
+from collections.abc import Callable, Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from onnxlint.model.tensors import Array
+from onnxlint.native.child import Child, Framing, describe_exit
+
+TIMEOUT_SECONDS = 300
+_COMMAND = (sys.executable, "-P", str(Path(__file__).with_name("worker.py")))
+_PICKLES = Framing(pickle.load, partial(pickle.dump, protocol=pickle.HIGHEST_PROTOCOL))
+
+
+class UncheckedError(Exception):
+    """A model could not be run or checked, so nothing is known. The message says why."""
+
+
+class Runtime:
+    """The child starts with the first call, and again after it has died. Threads take turns; a fork gets its own."""
+
+    def __init__(self) -> None:
+        self._child: Child | None = None
+        self._turns: dict[int, threading.RLock] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        if self._child is not None:
+            self._child.close()
+
+    @property
+    def _turn(self) -> threading.RLock:
+        """One for each process, since a fork may inherit a lock that is held."""
+        return self._turns.setdefault(os.getpid(), threading.RLock())
+
+    def _started(self) -> Child:
+        if self._child is None or not self._child.is_open:
+            try:
+                self._child = Child(_COMMAND, _PICKLES, environment={"ORT_DISABLE_TELEMETRY": "1"})
+            except OSError as error:
+                raise UncheckedError(f"the checking process could not be started: {error.strerror}") from None
+        return self._child
+
+    def call(self, name: str, *arguments: object, on_tick: Callable[[], None] | None = None) -> Any:
+        """Call a function of `worker`. Any failure is an `UncheckedError`."""
+        with self._turn:
+            child, reply = self._started(), None
+            try:
+                child.send((name, arguments))
+                reply = next(child.messages(TIMEOUT_SECONDS, on_tick), None)
+                if reply is None:
+                    raise UncheckedError(f"the checking process crashed ({describe_exit(child.exit_status())})")
+            except TimeoutError:
+                raise UncheckedError(f"the checking process took over {TIMEOUT_SECONDS} s") from None
+            finally:
+                if reply is None:  # a late answer must not be taken for that to the next call
+                    child.close()
+        succeeded, result = reply
+        if not succeeded:
+            raise UncheckedError(" ".join(result.split())[:300])
+        return result
+
+
+class Session:
+    """A model that is loaded once, with its first run, for any number of runs.
+
+    weights: inputs that every run shares. method: what computed the last outputs.
+    """
+
+    def __init__(self, runtime: Runtime, model: bytes, weights: Mapping[str, Array]) -> None:
+        self._runtime = runtime
+        self._contents = model, weights
+        self._holder: Child | None = None
+        self.method = ""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        with self._runtime._turn, contextlib.suppress(UncheckedError):
+            if self._holder is not None and self._holder.is_open:
+                self._runtime.call("unload", id(self))
+            self._holder = None
+
+    def run(self, feeds: Mapping[str, Array], on_tick: Callable[[], None] | None = None) -> list[Array]:
+        with self._runtime._turn:
+            if self._holder is None or not self._holder.is_open:
+                self.method = self._runtime.call("load", id(self), *self._contents, on_tick=on_tick)
+                self._holder = self._runtime._child
+            outputs = self._runtime.call("run", id(self), feeds, on_tick=on_tick)
+        if not all(isinstance(output, np.ndarray | np.generic) for output in outputs):
+            raise UncheckedError("an output is not a tensor")
+        return [np.asarray(output) for output in outputs]
