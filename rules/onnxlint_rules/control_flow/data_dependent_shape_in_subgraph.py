@@ -1,11 +1,13 @@
 from collections.abc import Iterator
 
-from onnxlint.api import Context, Hit, Node, Rule, Value, shape_operands
-from onnxlint_rules._evidence import BUILD_ERROR, NOT_TRIED
+from onnxlint.api import Context, Hit, Node, Rule, Value, shape_operands, trt, warning
+from onnxlint_rules._evidence import BUILD_ERROR, NOT_TRIED, TRT_ISSUES
 from onnxlint_rules._operators import POINTWISE
 from onnxlint_rules.control_flow._scopes import LOOPS, runs_inside, varies_with
 from onnxlint_rules.fusion._paths import downstream
 from onnxlint_rules.shapes._sources import shape_sources
+
+IN_A_LOOP = warning("build", "reported", trt("10.0"), source=f"{TRT_ISSUES}/4210", caveat="Reported on 10.5.")
 
 
 class DataDependentShapeInSubgraph(Rule):
@@ -16,18 +18,22 @@ class DataDependentShapeInSubgraph(Rule):
     TensorRT-RTX computes such shapes only in the main graph. In a loop that rules out `x[i : i + 2]` and
     `torch.arange(i)`, even where the length is always the same. Indexing with `x[i]`, a Gather, builds.
 
+    Classic TensorRT 10.5 failed on `nn.EmbeddingBag`, which TorchScript exports as a Loop that slices its input
+    at offsets read from data. With bags of one size, `nn.Embedding` and a sum need no loop.
+
     ## Builder message
 
     ```text
     makeScopeNodesContiguous: Assertion newNodeOrder.size() == g.nodes.size() failed.
     Myelin error from unknown graph
+    Device to shape host node should not be folded into myelin.
     ```
 
     If the size is computed before the If or the loop, the builder crashes instead.
     """
 
     id = "data-dependent-shape-in-subgraph"
-    claims = (BUILD_ERROR, NOT_TRIED)
+    claims = (BUILD_ERROR, IN_A_LOOP, NOT_TRIED)
     help = "Index with a fixed number of positions, as in x[i + torch.arange(2)], or keep the full size and mask."
 
     def check_graph(self, ctx: Context) -> Iterator[Hit]:
@@ -45,7 +51,9 @@ def _check(node: Node, owner: Node, ctx: Context) -> Iterator[Hit]:
             cause = "is computed from data, inside"
         else:
             continue
-        yield Hit(node, f"its size '{value.name}' {cause} the {owner.op} '{owner.label}'.", related=[owner])
+        like_report = owner.op in LOOPS and value.info.from_data
+        message = f"its size '{value.name}' {cause} the {owner.op} '{owner.label}'."
+        yield Hit(node, message, None if like_report else (BUILD_ERROR, NOT_TRIED), related=[owner])
         return
 
 

@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
-from onnxlint.api import Context, Hit, Node, Rule, Shape, Unknown, error, format_shape, trt, warning
-from onnxlint_rules._evidence import BUILD_ERROR, OPERATOR_TABLE
+from onnxlint.api import Context, Hit, Node, Rule, Shape, Unknown, error, format_shape, trt
+from onnxlint_rules._evidence import BUILD_ERROR, HEADER
 from onnxlint_rules.control_flow._scopes import LOOPS
 
 
@@ -22,11 +22,7 @@ class LoopStateShape(Rule):
 
     id = "loop-state-shape"
     ops = LOOPS
-    claims = (
-        BUILD_ERROR,
-        error("build", "documented", trt("10.1"), source=OPERATOR_TABLE),
-        warning("build", "documented", trt(), source=OPERATOR_TABLE, caveat="Documented from 10.1."),
-    )
+    claims = (BUILD_ERROR, error("build", "documented", trt(), source=HEADER))
     help = "Allocate the state at its final size before the loop and write into it, or return each step's result."
 
     def check(self, node: Node, ctx: Context) -> Iterator[Hit]:

@@ -1,10 +1,12 @@
 from collections.abc import Iterator
 
-from onnxlint.api import Context, Hit, Node, Rule, carried_over, format_shape
-from onnxlint_rules._evidence import BUILD_ERROR, PARSE_ERROR
+from onnxlint.api import Context, Hit, Node, Rule, carried_over, error, format_shape, trt
+from onnxlint_rules._evidence import BUILD_ERROR, HEADER, PARSE_ERROR, TRT_ISSUES
 from onnxlint_rules.limits._windows import CONVOLUTIONS, POOLS, overhang
 
 AT_BUILD = (BUILD_ERROR, carried_over("build"))
+SMALL_IMAGE = error("parse", "reported", trt(), source=f"{TRT_ISSUES}/1425")
+WILDCARD = (PARSE_ERROR, error("parse", "documented", trt("10.1"), source=HEADER), carried_over("parse"))
 
 
 class EmptyAxis(Rule):
@@ -44,7 +46,8 @@ class EmptyAxis(Rule):
             for axis in [axis for axis in empty if _needs_elements(node, axis)][:1]:
                 at_parse = node.op in ("ArgMax", "ArgMin") or node.result.info.dim(axis) == 0
                 message = f"axis {axis} of its input {format_shape(shape)} is empty."
-                yield Hit(node, message, None if at_parse else AT_BUILD)
+                on_rtx, on_classic = self.claims if at_parse else AT_BUILD
+                yield Hit(node, message, (on_rtx, SMALL_IMAGE if node.op == "Conv" else on_classic))
 
 
 def _needs_elements(node: Node, axis: int) -> bool:
@@ -62,4 +65,4 @@ def _reshape(node: Node) -> Iterator[Hit]:
     copied = not node.attrs.get("allowzero") and any(a == b == 0 for a, b in zip(target, shape, strict=False))
     if -1 in target and copied:
         message = f"it reshapes {format_shape(shape)} to {target}, where -1 could be any length."
-        yield Hit(node, message, help="Write the length out instead of -1.")
+        yield Hit(node, message, WILDCARD, "Write the length out instead of -1.")

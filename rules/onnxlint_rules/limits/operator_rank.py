@@ -14,7 +14,6 @@ from onnxlint.api import (
     format_shape,
     rtx,
     trt,
-    warning,
 )
 from onnxlint_rules._evidence import HEADER, PARSE_ERROR, PARSER, TRT_ISSUES
 from onnxlint_rules.limits._windows import pads_to_same
@@ -22,7 +21,8 @@ from onnxlint_rules.limits._windows import pads_to_same
 SOFTMAX_REPORT = "https://github.com/onnx/onnx-tensorrt/issues/898"
 CARRIED = (PARSE_ERROR, carried_over("parse"))
 DOCUMENTED = (PARSE_ERROR, error("parse", "documented", trt(), source=PARSER))
-VECTOR = (PARSE_ERROR, warning("parse", "reported", trt(), source=SOFTMAX_REPORT))
+VECTOR = (PARSE_ERROR, error("parse", "reported", trt(), source=SOFTMAX_REPORT))
+TOP_K = (PARSE_ERROR, error("parse", "reported", trt(), source="https://github.com/pytorch/TensorRT/pull/1491"))
 VOLUMETRIC_SAMPLE = (
     error("parse", "measured", rtx(last="1.5")),
     error("parse", "documented", trt(last="11.1"), source=f"{TRT_ISSUES}/4619"),
@@ -48,7 +48,7 @@ class Ranks(NamedTuple):
 RANKS = {
     **dict.fromkeys(("CumSum", *REDUCTIONS), Ranks(1)),
     **dict.fromkeys(SOFTMAXES, Ranks(2, None, VECTOR)),
-    **dict.fromkeys(("ArgMax", "ArgMin", "Trilu"), Ranks(2)),
+    **dict.fromkeys(("ArgMax", "ArgMin"), Ranks(2, None, TOP_K)),
     **dict.fromkeys(("AveragePool", "Conv", "MaxPool"), Ranks(3, 5)),
     **dict.fromkeys(("GlobalAveragePool", "GlobalLpPool", "GlobalMaxPool"), Ranks(3)),
     **dict.fromkeys(("GroupNormalization", "InstanceNormalization"), Ranks(3)),
@@ -59,6 +59,7 @@ RANKS = {
     "LpPool": Ranks(4, 5),
     "LRN": Ranks(4),
     "SpaceToDepth": Ranks(4, 4),
+    "Trilu": Ranks(2),
 }
 
 

@@ -21,7 +21,7 @@ def narrowings(dtype: str, ctx: Context, *, flags_apply: bool = True) -> Iterato
     """For a tensor declared as `dtype`: what --precision allows, narrowest first, and then its own type."""
     own = "float32" if dtype == "float64" else dtype
     flags = (
-        ("bf16", "bfloat16", trt("10.0", "10.16", sm=_WITH_BF16)),
+        ("bf16", "bfloat16", trt("9.0", "10.16", sm=_WITH_BF16)),
         ("fp16", "float16", trt(last="10.16")),
     )
     for flag, narrow, targets in flags if flags_apply and own == "float32" else ():

@@ -2,9 +2,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from onnxlint.api import Context, Edit, Fix, Hit, Node, Rule, Value, trt, warning
-from onnxlint_rules._evidence import HEADER, PARSE_ERROR
+from onnxlint.api import Context, Edit, Fix, Hit, Node, Rule, Value, error, trt
+from onnxlint_rules._evidence import PARSE_ERROR
 from onnxlint_rules.fusion._paths import upstream
+
+REPORT = "https://github.com/onnx/onnx-tensorrt/issues/850"
 
 
 class Int32BiasDequantize(Rule):
@@ -19,6 +21,7 @@ class Int32BiasDequantize(Rule):
 
     ```text
     input has type Int32 but must have type FP8, FP4, Int4, Int8, or UInt8
+    only activation types allowed as input to this layer
     ```
 
     ## Fix
@@ -28,10 +31,7 @@ class Int32BiasDequantize(Rule):
 
     id = "int32-bias-dequantize"
     ops = ("DequantizeLinear",)
-    claims = (
-        PARSE_ERROR,
-        warning("parse", "documented", trt(), source=HEADER, caveat="INT32 is not among the documented types."),
-    )
+    claims = (PARSE_ERROR, error("parse", "reported", trt(), source=REPORT))
     help = 'Keep biases in float: quantize_static(..., extra_options={"QuantizeBias": False}).'
     fixable = True
 

@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 
-from onnxlint.api import Context, Edit, Fix, Hit, Node, Rule, Value, trt, warning
+from onnxlint.api import Context, Edit, Fix, Hit, Node, Rule, Value, error, trt, warning
 from onnxlint_rules._evidence import HEADER
 from onnxlint_rules.fusion._paths import HALF_TYPES
 from onnxlint_rules.quantization._qdq import in_compiler, storage_type
@@ -30,7 +30,11 @@ class QuantizeScaleType(Rule):
 
     id = "quantize-scale-type"
     ops = ("QuantizeLinear",)
-    claims = (warning("build", "reported", trt(), source=REPORT), *in_compiler())
+    claims = (
+        error("build", "documented", trt("11.0"), source=HEADER),
+        warning("build", "reported", trt(), source=REPORT),
+        *in_compiler(),
+    )
     help = "Give the scale the type of the tensor that it quantizes: scale.to(x.dtype)."
     fixable = True
 

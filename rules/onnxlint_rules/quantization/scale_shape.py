@@ -92,7 +92,8 @@ def _per_tensor(node: Node, rank: int) -> Iterator[Hit]:
     checked = [UP_TO_1_6] if not -rank <= axis <= rank else []
     if rank == 0:
         stored = [BUILD_ERROR] if node.op == "DequantizeLinear" and node.data.tensor is not None else []
-        yield Hit(node, f"its input '{node.data.name}' is a scalar.", [*checked, *stored, NO_SCALAR], advice)
+        on_classic = NO_SCALAR._replace(severity="error") if stored else NO_SCALAR
+        yield Hit(node, f"its input '{node.data.name}' is a scalar.", [*checked, *stored, on_classic], advice)
     elif checked:
         yield Hit(node, f"its axis is {axis}, and its input has rank {rank}.", checked, "Drop the axis attribute.")
 

@@ -14,11 +14,12 @@ from onnxlint.api import (
     trt,
     warning,
 )
-from onnxlint_rules._evidence import BUILD_ERROR, OPERATOR_TABLE, PARSE_ERROR
+from onnxlint_rules._evidence import BUILD_ERROR, HEADER, OPERATOR_TABLE, PARSE_ERROR
 from onnxlint_rules.quantization._qdq import QDQ
 
 REPORT = "https://github.com/onnx/onnx-tensorrt/issues/495"
 CHANNELS = warning("build", "reported", trt(), source=REPORT)
+IN_HEADER = (PARSE_ERROR, error("parse", "documented", trt(), source=HEADER))
 SIZED_BY_AN_INPUT = ("ConstantOfShape", "Expand", "Pad", "Reshape", "Resize", "Slice", "Tile")
 CARRIED = (PARSE_ERROR, carried_over("parse"))
 MAY_BE_PROVEN = "Its length is computed, and the parser may be able to prove it constant."
@@ -81,7 +82,7 @@ def _requirements(node: Node) -> Iterator[tuple[Value, Collection[int] | None, t
         yield from ((value, None, CARRIED) for value in read)  # of an FP8 zero point, only the type is read
     if node.op in ("Conv", "ConvTranspose"):
         computed = second is not None and second.tensor is None and node.attrs.get("group", 1) > 1
-        yield node.data, [1], (PARSE_ERROR, CHANNELS) if node.op == "ConvTranspose" or computed else (CHANNELS,)
+        yield node.data, [1], IN_HEADER if node.op == "ConvTranspose" or computed else (CHANNELS,)
     elif node.op in QDQ and second and second.rank == 1 and second.info.volume != 1:
         yield node.data, [node.attrs.get("axis", 1) % rank], CARRIED
     elif node.op == "EyeLike":

@@ -1,11 +1,11 @@
 from collections.abc import Iterator
 from itertools import combinations
 
-from onnxlint.api import Context, Evaluation, Graph, Hit, Node, Rule, Value, carried_over, rtx, warning
-from onnxlint_rules._evidence import BUILD_ERROR
+from onnxlint.api import Context, Evaluation, Graph, Hit, Node, Rule, Value, carried_over, error, rtx, trt, warning
+from onnxlint_rules._evidence import BUILD_ERROR, TRT_ISSUES
 from onnxlint_rules.limits._windows import POOLS, overhang
 
-AT_OPT = (BUILD_ERROR, carried_over("build"))
+AT_OPT = (BUILD_ERROR, error("build", "reported", trt(), source=f"{TRT_ISSUES}/3916"))
 MAY_BUILD = (
     warning("run", "measured", rtx(), caveat="The engine may still build, and can't run at these shapes."),
     carried_over("run"),
@@ -26,7 +26,7 @@ class ProfileConflict(Rule):
 
     An axis marked dynamic often isn't free: a traced Reshape still holds the example's size, a skip connection
     needs a multiple of the network's stride, a convolution runs out of pixels, or a TopK out of candidates.
-    TensorRT-RTX checks only the opt shapes, and not every node there, so an engine can build for a range that
+    The builder checks only the opt shapes, and not every node there, so an engine can build for a range that
     it can't run. Where a dynamic axis must match a fixed one, it narrows the profile to the length that fits,
     if there is one.
 

@@ -1,8 +1,12 @@
 from collections.abc import Iterator
 
-from onnxlint.api import Context, Hit, Node, Rule, Shape, format_shape
-from onnxlint_rules.structure._claims import AT_BUILD, AT_PARSE
+from onnxlint.api import Context, Hit, Node, Rule, Shape, carried_over, error, format_shape, trt
+from onnxlint_rules._evidence import BUILD_ERROR, HEADER, PARSE_ERROR
 
+AT_PARSE = (PARSE_ERROR, error("parse", "documented", trt(), source=HEADER))
+AT_BUILD = (BUILD_ERROR, error("build", "documented", trt(), source=HEADER))
+#: For a node that other runtimes may take, so that classic TensorRT may too.
+ONLY_SEEN_ON_RTX = (PARSE_ERROR, carried_over("parse"))
 #: Checked only when building.
 LATE = ("Expand",)
 #: TensorRT takes a pool whose window doesn't fit, and a Split that leaves some of its axis over.
@@ -69,7 +73,8 @@ def _concat(node: Node) -> Iterator[Hit]:
     empty = next((value for value in node.operands if value.shape == (0,)), None)
     if empty and any(value.rank not in (1, None) for value in node.operands):
         message = f"its input {empty.name} is an empty vector, and the others have a higher rank."
-        yield Hit(node, message, help="Leave the empty tensor out of torch.cat, or give it the rank of the others.")
+        advice = "Leave the empty tensor out of torch.cat, or give it the rank of the others."
+        yield Hit(node, message, ONLY_SEEN_ON_RTX, advice)
 
 
 def _scaled(node: Node, shape: Shape) -> Iterator[Hit]:
@@ -99,4 +104,4 @@ def _split(node: Node) -> Iterator[Hit]:
         yield Hit(node, f"its parts add up to {sum(sizes)}, and the axis has {length}.", AT_BUILD)
     elif not sizes and count and -(-length // count) * (count - 1) > length:
         message = f"an axis of {length} can't be cut into {count} equal parts with only the last one smaller."
-        yield Hit(node, message, help="Give the sizes of the parts: x.split([...]).")
+        yield Hit(node, message, ONLY_SEEN_ON_RTX, "Give the sizes of the parts: x.split([...]).")

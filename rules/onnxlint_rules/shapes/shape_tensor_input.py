@@ -1,9 +1,10 @@
 from collections.abc import Iterator
 
-from onnxlint.api import Context, Hit, Rule, carried_over, rtx, static, trt, warning
+from onnxlint.api import Context, Hit, Rule, error, rtx, static, trt, warning
 from onnxlint_rules._evidence import PARSE_ERROR, TRT_ISSUES
 from onnxlint_rules.shapes._sources import shape_sources
 
+PROFILE_HEADER = "https://github.com/NVIDIA/TensorRT/blob/v11.1/include/NvInferRuntime.h"
 NEEDS_VALUES = (warning("build", "measured", rtx()), warning("build", "reported", trt(), source=f"{TRT_ISSUES}/4204"))
 GIVE_VALUES = (
     "Give its min, opt and max values with profile.set_shape_input(). Or take the size from a tensor's shape, or "
@@ -27,13 +28,18 @@ class ShapeTensorInput(Rule):
 
     ```text
     Network input scales is a shape tensor and must have type Int32 or Int64. Type is Float.
+    network input that is shape tensor must have type Int32
     Assertion !isInFlight(p.second.symbolicRep) failed.
     optimization profile is missing values for shape input
     ```
     """
 
     id = "shape-tensor-input"
-    claims = (PARSE_ERROR, carried_over("parse"))
+    claims = (
+        PARSE_ERROR,
+        error("parse", "reported", trt(last="9.3"), source=f"{TRT_ISSUES}/2968"),
+        error("parse", "documented", trt(), source=PROFILE_HEADER),
+    )
     help = (
         "Make it a Python number at export, or pass the size itself as an int64 input, as in "
         "F.interpolate(x, size=size) for scale_factor=."

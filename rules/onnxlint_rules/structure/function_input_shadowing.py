@@ -15,7 +15,7 @@ class FunctionInputShadowing(Rule):
     """
 
     id = "function-input-shadowing"
-    claims = (warning("parse", "documented", trt("10.0", "10.7"), source=CHANGELOG),)
+    claims = (warning("parse", "documented", trt("9.0", "10.7"), source=CHANGELOG),)
     help = "Inline the functions with onnx.inliner.inline_local_functions, or use TensorRT 10.8 or later."
 
     def check_graph(self, ctx: Context) -> Iterator[Hit]:

@@ -15,7 +15,7 @@ class BatchNormMixedTypes(Rule):
 
     id = "batch-norm-mixed-types"
     ops = ("BatchNormalization",)
-    claims = (note("parse", "documented", trt("10.0", "10.6"), source=CHANGELOG),)
+    claims = (note("parse", "documented", trt("9.0", "10.6"), source=CHANGELOG),)
     help = "Build without --stronglyTyped, give the layer's parameters the type of its input, or use TensorRT 10.7."
 
     def check(self, node: Node, ctx: Context) -> Iterator[Hit]:

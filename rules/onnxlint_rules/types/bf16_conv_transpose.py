@@ -5,7 +5,7 @@ from onnxlint_rules._evidence import BUILD_ERROR
 
 ISSUE = "https://github.com/NVIDIA/TensorRT/issues/4829"
 EARLIER = "https://github.com/NVIDIA/TensorRT-Incubator/issues/565"
-UNDER_FLAG = warning("build", "reported", trt("10.0", "10.16"), source=ISSUE)
+UNDER_FLAG = warning("build", "reported", trt("9.0", "10.16"), source=ISSUE)
 
 
 class Bf16ConvTranspose(Rule):
@@ -34,7 +34,7 @@ class Bf16ConvTranspose(Rule):
     claims = (
         BUILD_ERROR,
         error("build", "reported", trt("11.0", sm=89), trt("10.15", sm=120), source=ISSUE),
-        warning("build", "reported", trt("10.0"), source=EARLIER, caveat="Reported on sm_89 and sm_120."),
+        warning("build", "reported", trt("9.0"), source=EARLIER, caveat="Reported on sm_89 and sm_120."),
     )
     help = "Keep this layer in FP32 or FP16: layer.float(), then layer(x.float()).to(x.dtype)."
     fixable = True

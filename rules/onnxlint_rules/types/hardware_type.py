@@ -17,7 +17,7 @@ TYPES = {
     "float8e4m3fn": (
         "FP8",
         "sm_89 (Ada)",
-        _without(BEFORE_ADA, error("build", "reported", trt("10.0", sm=BEFORE_ADA), source=FP8_REPORT)),
+        _without(BEFORE_ADA, error("build", "reported", trt("9.0", sm=BEFORE_ADA), source=FP8_REPORT)),
     ),
     "float4e2m1": (
         "FP4",
@@ -32,7 +32,7 @@ TYPES = {
     "bfloat16": (
         "BF16",
         "sm_80 (Ampere)",
-        (warning("build", "documented", trt("10.0", sm=BEFORE_AMPERE), source=HARDWARE, caveat=NO_VERDICT),),
+        (warning("build", "documented", trt("9.0", sm=BEFORE_AMPERE), source=HARDWARE, caveat=NO_VERDICT),),
     ),
 }
 

@@ -15,18 +15,19 @@ from onnxlint.api import (
     operators,
     trt,
 )
+from onnxlint_rules._evidence import HEADER, TRT_ISSUES
 from onnxlint_rules.operators._nodes import parsed_type, takes_weights_path, with_features
 from onnxlint_rules.structure._claims import AT_BUILD, AT_PARSE
 
-CONCAT_REPORT = "https://github.com/NVIDIA/TensorRT/issues/4268"
 TAKEN = frozenset({"bool", "int8", "int32", "int64", "float16", "bfloat16", "float32"})
 VARIADIC = ("Concat", "Einsum", "Max", "Mean", "Min", "Sum")
 WIDENINGS = (("float16", "float32"), ("bfloat16", "float32"), ("int32", "int64"))
+ELEMENTWISE = ("Add", "Div", "Equal", "Greater", "Less", "Max", "Mean", "Min", "Mul", "Sub", "Sum")
+STRONGLY_TYPED = error("parse", "reported", trt("11.0"), source="https://github.com/roboflow/rf-detr/pull/1454")
 FLOAT_WIDTHS = (
-    carried_over("parse", trt("11.0")),
+    STRONGLY_TYPED,
     carried_over("parse", severity="note", caveat="Up to TensorRT 10.16 this matters only with --stronglyTyped."),
 )
-INTEGER_WIDTHS = (carried_over("parse", trt("10.0")),)
 
 
 class MixedTypes(Rule):
@@ -36,7 +37,7 @@ class MixedTypes(Rule):
 
     TensorRT-RTX and TensorRT 11 take every type from the file and convert nothing. Earlier releases choose
     float precisions themselves, so a model that mixes FP16 and FP32 may have worked until an upgrade. From
-    10.0, INT32 and INT64 are different types too.
+    9.0, INT32 and INT64 are different types too.
 
     Such a graph is invalid ONNX. The TorchScript exporter writes one when PyTorch promotes types silently, as
     when an FP32 mask is added to FP16 scores. The first finding in the graph is the cause; later ones often
@@ -85,8 +86,9 @@ class MixedTypes(Rule):
         if node.op == "If" and len(bodies) == 2 and node.data.tensor is None:
             pairs, what, measured = zip(bodies[0].outputs, bodies[1].outputs, strict=False), "branches return", AT_PARSE
             if node.data.dtype not in ("bool", None):
+                claims = AT_BUILD[0], error("build", "documented", trt(), source=HEADER)
                 yield Hit(
-                    node, f"its condition is {node.data.dtype}; it must be bool.", AT_BUILD, "Cast it with .bool()."
+                    node, f"its condition is {node.data.dtype}; it must be bool.", claims, "Cast it with .bool()."
                 )
         elif node.op == "Loop" and bodies:
             pairs, what, measured = (
@@ -112,10 +114,14 @@ def _both(first: Value, second: Value) -> str:
 
 
 def _classic(node: Node, kind: str) -> tuple[Claim, ...]:
-    if kind == "integers":
-        reported = error("parse", "reported", trt("10.0"), source=CONCAT_REPORT)
-        return (reported,) if node.op == "Concat" else INTEGER_WIDTHS
-    return FLOAT_WIDTHS if kind in ("wider", "narrower") else AT_PARSE[1:]
+    if kind in ("wider", "narrower"):
+        return FLOAT_WIDTHS
+    releases = trt("9.0") if kind == "integers" else trt()  # before 9.0, INT64 is read as INT32
+    if node.op in (*ELEMENTWISE, "If"):
+        return (error("parse", "documented", releases, source=HEADER),)
+    if node.op == "Concat" and kind == "integers":
+        return (error("parse", "reported", releases, source=f"{TRT_ISSUES}/4268"),)
+    return STRONGLY_TYPED, carried_over("parse", releases)
 
 
 def _fixes(node: Node, usual: Value, odd: Value) -> list[Fix]:
@@ -138,4 +144,5 @@ def _int32_outputs(ctx: Context) -> Iterator[Hit]:
         declared = value.declared and dtype_name(value.declared.tensor_type.elem_type)
         if value.dtype == "int32" and declared and declared != "int32":
             message = f"the model output {value.name} is int32, but is declared as {declared}."
-            yield Hit(value, message, (AT_PARSE[0], *INTEGER_WIDTHS), "Correct the declared type, or add a Cast.")
+            claims = AT_PARSE[0], carried_over("parse", trt("9.0"))
+            yield Hit(value, message, claims, "Correct the declared type, or add a Cast.")

@@ -94,7 +94,7 @@ def test_declared_output_type(case, computed, declared, refused):
     ("call", "first", "second", "release", "severity"),
     [
         ("Add(x, z)", "float16", "float", "10.16", "note"),
-        ("Add(x, z)", "float16", "float", "11.0", "warning"),
+        ("Add(x, z)", "float16", "float", "11.0", "error"),
         ("Concat<axis=0>(x, z)", "int64", "int32", "8.6", None),
         ("Concat<axis=0>(x, z)", "int64", "int32", "10.3", "error"),
     ],
