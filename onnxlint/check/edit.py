@@ -104,7 +104,7 @@ class Edit:
         return self.add("Cast", value, into=into, to=CODES[dtype])
 
     def reshape(self, value: Ref, shape: Sequence[Size], into: Value | None = None) -> Ref:
-        return self.add("Reshape", value, self._vector(shape), into=into)
+        return self.add("Reshape", value, self.vector(shape), into=into)
 
     def along(self, op: str, value: Ref, axes: Sequence[int], into: Value | None = None, **attrs: Any) -> Ref:
         """Add a Squeeze, Unsqueeze or Reduce operator, whose `axes` became an input at some opset."""
@@ -116,7 +116,7 @@ class Edit:
         """`value[start:end:step]` on one axis."""
         end = 2**31 - 1 if end is None else end
         if self.opset >= 10:
-            return self.add("Slice", value, *(self._vector([size]) for size in (start, end, axis, step)))
+            return self.add("Slice", value, *(self.vector([size]) for size in (start, end, axis, step)))
         if step != 1 or not isinstance(start, int) or not isinstance(end, int):
             raise NotFixableError("it needs opset 10 or later")
         return self.add("Slice", value, starts=[start], ends=[end], axes=[axis])
@@ -140,9 +140,10 @@ class Edit:
             return a + b if op == "Add" else a * b if op == "Mul" else a // b
         if b == (0 if op == "Add" else 1):
             return a
-        return self.add(op, self._vector([a]), self._vector([b]))
+        return self.add(op, self.vector([a]), self.vector([b]))
 
-    def _vector(self, sizes: Sequence[Size]) -> Ref:
+    def vector(self, sizes: Sequence[Size]) -> Ref:
+        """The sizes as one INT64 vector."""
         if all(isinstance(size, int) for size in sizes):
             return self.constant(list(sizes))
         parts = [self.constant([size]) if isinstance(size, int) else size for size in sizes]
