@@ -2,61 +2,87 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import PureWindowsPath
+from pathlib import Path
 
+from onnxlint.config.options import Options
 from onnxlint.confirm import judge
 from onnxlint.confirm.blame.culprits import culprits, describe_region
 from onnxlint.confirm.blame.locate import Blame, blame
-from onnxlint.confirm.builders.error_text import memory_hint, summarize
+from onnxlint.confirm.logs.cause import PASS_THE_MODEL, find_cause
 from onnxlint.confirm.logs.file import BuildLog, read_log
 from onnxlint.confirm.logs.ranking import Lead, rank
 from onnxlint.model.graph import Graph
+from onnxlint.results.findings import BUILD_FAILURE
+from onnxlint.results.logs import LogReport
 from onnxlint.results.reports import Build, ModelReport
 
-__all__ = ["BuildLog", "explain", "read_log"]
+__all__ = ["BuildLog", "answer", "explain", "logged_models", "read_log"]
 
 MOST_LISTED = 5
-_NO_FAILURE = {
-    "built": "The log shows a build that succeeded, so there is no failure to explain.",
-    "unfinished": "The log ends with no error and no result. Capture standard error too, with `2>&1`.",
-    "no-gpu": "The build stopped for want of a working GPU or driver, which is no fault of the model.",
-    "bad-usage": "The build stopped at its command line, which is no fault of the model.",
-}
+#: With these, the builder never judged the model.
+_NOT_THE_MODELS = ("profile", "gpu", "engine-version")
 _HELP = "On that machine, `onnxlint --confirm` cuts the failure down to its nodes by rebuilding."
 
 
-def explain(log: BuildLog, graph: Graph, report: ModelReport) -> None:
-    """Record the logged build in `report.builds`, with the findings that account for it ranked."""
+def answer(log: BuildLog, options: Options) -> LogReport:
+    """What the log says by itself."""
+    found = find_cause(log)
+    counts = options.fail_on != "never" and BUILD_FAILURE not in options.ignore
+    return replace(found, fails_run=counts and found.cause is not None)
+
+
+def logged_models(log: BuildLog, found: Sequence[Path], named: Sequence[Path]) -> list[Path]:
+    """Of several models in folders, only one with the log's name can have been built."""
+    if log.model_name is None or len(found) == 1:
+        return list(found)
+    return [path for path in found if path in named or path.name == log.model_name]
+
+
+def explain(log: BuildLog, graph: Graph, report: ModelReport) -> LogReport | None:
+    """Record the logged build in `report.builds`, with the findings that account for it ranked.
+
+    Returns the log's answer in the light of this model, if the model's findings now stand for the failure.
+    """
+    found = find_cause(log)
+    is_failure = log.outcome in ("failed", "crashed")
+    is_elsewhere = is_failure and found.cause in _NOT_THE_MODELS
     targets = [name for name in report.targets if log.may_be_from(name)]
     if not targets:
         advice = "leave out --target" if log.target_hint else "that GPU or release is not covered"
-        report.problems.append(
-            f"--from-log: the log is from {log.builder}, so it confirms nothing about "
-            f"{', '.join(report.targets)}; {advice}"
-        )
-        return
-    build = Build("skipped", builder=f"{log.builder}, from the log", message=summarize(log.errors))
-    if log.outcome in ("failed", "crashed"):
+        if not is_elsewhere:
+            report.problems.append(
+                f"--from-log: the log is from {log.builder}, so it confirms nothing about "
+                f"{', '.join(report.targets)}; {advice}"
+            )
+        return None
+    build = Build("skipped", summary=found.summary, builder=f"{log.builder}, from the log", message=found.error)
+    refined, built_for = None, targets
+    if is_elsewhere:
+        build.summary += " That is no verdict on the model."
+        build.details += [f"The model's inputs are {_inputs(graph)}."] * (found.cause == "profile")
+    elif is_failure:
         blamed = blame(graph, log.errors)
-        logged_file = PureWindowsPath(log.options.get("onnx", graph.path.name).strip("'")).name
-        if logged_file != graph.path.name:
+        if log.model_name not in (None, graph.path.name):
             if blamed.unknown and not blamed.nodes:
                 report.problems.append(
-                    f"the log is of {logged_file} and names '{blamed.unknown[0]}', which this model "
+                    f"the log is of {log.model_name} and names '{blamed.unknown[0]}', which this model "
                     "doesn't have; pass the model that was built"
                 )
-                return
-            build.details.append(f"The log is of a file named {logged_file}.")
+                return None
+            build.details.append(f"The log is of a file named {log.model_name}.")
         build.outcome = "crashed" if log.outcome == "crashed" else "failed"
-        built_for = _explain_failure(log, blamed, report, targets, build)
+        built_for, refined = _explain_failure(log, found, blamed, report, targets, build)
+    elif log.outcome == "built":
+        build.outcome = "built"
     else:
-        built_for = targets
-        build.outcome = "built" if log.outcome == "built" else "skipped"
-        build.summary = _NO_FAILURE[log.outcome]
-        if build.outcome == "skipped":
-            report.problems.append(f"--from-log: {build.summary} {build.message}".strip())
+        report.problems.append(f"--from-log: {found.message} {found.help}")
     _add_notices(log, report, targets)
     report.builds = {name: replace(build) for name in built_for}
+    return refined
+
+
+def _inputs(graph: Graph) -> str:
+    return ", ".join(f"'{value.name}'" for value in graph.inputs) or "none"
 
 
 def _add_notices(log: BuildLog, report: ModelReport, targets: Sequence[str]) -> None:
@@ -66,20 +92,28 @@ def _add_notices(log: BuildLog, report: ModelReport, targets: Sequence[str]) -> 
         report.notices.append(f"The log is from {log.builder}. Say which target that is with --target.")
 
 
-def _explain_failure(log: BuildLog, blamed: Blame, report: ModelReport, targets: list[str], build: Build) -> list[str]:
-    """Returns the targets that failed: all that the log may be from, unless an error accounts for some."""
+def _explain_failure(
+    log: BuildLog, found: LogReport, blamed: Blame, report: ModelReport, targets: list[str], build: Build
+) -> tuple[list[str], LogReport]:
+    """The targets that failed (all that the log may be from, unless an error accounts for some), and why."""
     relevant = [finding for finding in report.findings if {*finding.targets} & {*targets}]
     leads = rank(relevant, blamed, log)
     best = leads[0] if leads and leads[0].explains else None
     named = culprits(blamed, None, 0).nodes
     causes = [lead.finding.node for lead in leads if best and lead.explains and lead.finding.node]
     build.nodes = list(dict.fromkeys(causes or [node.label for node in named]))
-    build.details += _whereabouts(blamed) + _listing(leads) + memory_hint(log.messages)
+    build.details += _whereabouts(blamed) + _listing(leads)
+    is_open = found.cause in ("graph", "unknown", "run")
+    advice = found.help.replace(PASS_THE_MODEL, "" if found.cause == "run" else _HELP).strip()
     if best:
-        build.summary = f"The likely cause is {best}."
-    else:
+        likely = f"The likely cause is {best}."
+        build.summary = likely if is_open else f"{found.summary} {likely}"
+        advice = (best.finding.help or advice) if is_open else advice
+    elif is_open:
         inside = "in the failing region " if blamed.region else ""
         build.summary = f"No finding {inside}explains this failure."
+    summary = f"{found.summary} {build.summary}" if is_open else build.summary
+    cause = "graph" if found.cause == "unknown" and (best or blamed.nodes) else found.cause
 
     order = {id(lead.finding): position for position, lead in enumerate(leads)}
     report.findings.sort(key=lambda finding: order.get(id(finding), len(order)))
@@ -93,9 +127,9 @@ def _explain_failure(log: BuildLog, blamed: Blame, report: ModelReport, targets:
     else:
         where = f" in {describe_region(blamed.region)}" if blamed.source == "range" else ""
         message = f"The logged build {build.outcome}{where}: {build.message or 'it gave no message'}"
-        judge.add_failure(report, targets, log.stage or "build", named, message, evidence="reported", advice=_HELP)
+        judge.add_failure(report, targets, log.stage or "build", named, message, evidence="reported", advice=advice)
     judge.tidy(report)
-    return targets
+    return targets, replace(found, cause=cause, summary=summary, help=advice)
 
 
 def _whereabouts(blamed: Blame) -> list[str]:

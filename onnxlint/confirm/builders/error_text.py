@@ -13,6 +13,8 @@ def phrase(*texts: str) -> re.Pattern[str]:
 
 # The parser frames each error with a dump of the node, and the builder survives a skipped tactic.
 _FRAME = re.compile(r"While\s*parsing\s*node\s*number|--- (?:Begin|End) node ---|Skipping\s*tactic")
+# Releases before 10 log the dump as an error of its own.
+_NODE_DUMP = re.compile(r'(?:\S{1,200}:\d+: )?(?:input|output|name|op_type): "')
 _CPP_FILE = r"[\w./\\:-]{1,200}\.(?:cpp|cc|cu|h|hpp)"
 _TRAILING_PLACE = re.compile(rf"\s?\bIn\s+\S{{1,120}}\s+at\s+{_CPP_FILE}:\d+")
 _BRACKETED_PLACE = re.compile(rf"\[{_CPP_FILE}:[^\]\n]{{0,120}}\]\s*")
@@ -37,7 +39,12 @@ _ABOUT_SIZES = re.compile(
 
 def main_error(errors: Sequence[str]) -> str:
     """The error that gives the cause. The later ones mostly follow from it."""
-    return next((error for error in errors if not _FRAME.search(error)), errors[0] if errors else "")
+    return next((error for error in errors if not is_frame(error)), errors[0] if errors else "")
+
+
+def is_frame(error: str) -> bool:
+    """Whether an error only accompanies the one that gives the cause."""
+    return bool(_FRAME.search(error) or _NODE_DUMP.match(error))
 
 
 def without_places(error: str) -> str:

@@ -2,23 +2,21 @@
 
 import re
 import sys
+from collections.abc import Iterable
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, fields
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Self
 
-from onnxlint.config.encoding import decode
+from onnxlint.config.encoding import decode_blocks
 from onnxlint.config.options import Options
 from onnxlint.confirm.logs import parser
 from onnxlint.confirm.target_names import target_named
 from onnxlint.errors import UsageError
-from onnxlint.model.profile import Profile
+from onnxlint.model.profile import Profile, parse_shapes
 from onnxlint.targets import DEFAULT_TARGETS, gpu_architecture, select_targets
 from onnxlint.targets.releases import PRODUCT_NAMES, RELEASES, format_release, parse_release
 
-# A longer log is read at its two ends: the machine is named at the start, and the failure at the end.
-HEAD_BYTES = 2**20
-TAIL_BYTES = 15 * 2**20
 _DEFAULTED_SHAPE = re.compile(r"required for input: (\S+), but no [^\n]{0,80}overriding shape to: ([\dx]+)")
 _PRECISION_FLAGS = ("fp16", "bf16", "int8", "fp8")
 
@@ -28,7 +26,7 @@ class BuildLog(parser.BuildLog):
     """A log, related to the targets that onnxlint knows."""
 
     @classmethod
-    def parse(cls, text: str) -> Self:
+    def parse(cls, text: str | Iterable[str]) -> Self:
         log = parser.parse_log(text)
         return cls(**{field.name: getattr(log, field.name) for field in fields(log)})
 
@@ -84,37 +82,45 @@ class BuildLog(parser.BuildLog):
         points = {"min_shapes": profile.min, "opt_shapes": profile.opt, "max_shapes": profile.max}
         return options.under({**points, "precision": precision})
 
-    def _profile(self) -> Profile:
+    @property
+    def model_name(self) -> str | None:
+        """The name of the file that trtexec was given."""
+        return PureWindowsPath(self.options.get("onnx", "").strip("'")).name or None
+
+    @property
+    def defaulted_shapes(self) -> dict[str, tuple[int, ...]]:
+        """The shapes that trtexec made up for the inputs that its command left out."""
         warnings = (message.text for message in self.messages if message.severity == "WARNING")
-        defaulted = [f"{name}:{shape}" for text in warnings for name, shape in _DEFAULTED_SHAPE.findall(text)]
-        low, usual, high = (self.options.get(f"{point}Shapes") for point in ("min", "opt", "max"))
-        shapes = ",".join([self.options.get("shapes", ""), *defaulted])
+        entries = [f"{name}:{shape}" for text in warnings for name, shape in _DEFAULTED_SHAPE.findall(text)]
         try:
-            return Profile.parse(shapes, low, usual, high)
+            return parse_shapes(",".join(entries))
+        except UsageError:
+            return {}
+
+    @property
+    def given_profile(self) -> Profile:
+        """The shapes on trtexec's command line."""
+        try:
+            return Profile.parse(*map(self.options.get, ("shapes", "minShapes", "optShapes", "maxShapes")))
         except UsageError:
             return Profile()
+
+    def _profile(self) -> Profile:
+        given, defaulted = self.given_profile, self.defaulted_shapes
+        return Profile(*({**defaulted, **shapes} for shapes in (given.min, given.opt, given.max)))
 
 
 def read_log(path: Path) -> BuildLog:
     """`-` is standard input. Raises UsageError if it can't be read, or is not the log of a TensorRT build."""
-    try:
-        text = decode(_read_ends(path))
-    except OSError as error:
-        raise UsageError(f"--from-log: can't read {path}: {error.strerror}") from None
-    if not text.strip():
-        raise UsageError(f"--from-log: {path} is empty; capture the build's output with `> build.log 2>&1`")
     if path.suffix.lower() == ".onnx":
         raise UsageError(f"--from-log: {path} is a model; write `--from-log build.log {path}`")
-    log = BuildLog.parse(text)
+    try:
+        with nullcontext(sys.stdin.buffer) if str(path) == "-" else path.open("rb") as file:
+            log = BuildLog.parse(decode_blocks(file))
+    except OSError as error:
+        raise UsageError(f"--from-log: can't read {path}: {error.strerror}") from None
+    if not log.messages:
+        raise UsageError(f"--from-log: {path} is empty; capture the build's output with `> build.log 2>&1`")
     if not log.is_tensorrt:
         raise UsageError(f"--from-log: {path} has no TensorRT messages; pass the text that the build printed")
     return log
-
-
-def _read_ends(path: Path) -> bytes:
-    with nullcontext(sys.stdin.buffer) if str(path) == "-" else path.open("rb") as file:
-        head = file.read(HEAD_BYTES)
-        if file.seekable():
-            # A whole number of code units is skipped, so that UTF-16 and UTF-32 stay aligned.
-            file.seek(max(len(head), (file.seek(0, 2) - TAIL_BYTES) // 4 * 4))
-        return head + file.read()

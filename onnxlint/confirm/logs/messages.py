@@ -1,20 +1,12 @@
-"""Turn the text of a build log into messages, undoing what terminals, shells and CI did to them."""
+"""Group the lines of a build log into messages."""
 
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from onnxlint.confirm.builders.protocol import Message
+from onnxlint.confirm.logs.lines import LONGEST_PREFIX, Prefixes, clean_lines
 
-_ESCAPES = re.compile(r"(?:\x1b|\u241b|\^\[)\[[0-?]{0,40}[ -/]{0,4}[@-~]|\x1b\][^\x07\x1b\n]{0,400}(?:\x07|\x1b\\)")
-_INVISIBLE = re.compile("[\x00-\x08\x0e-\x1f\x7f\u200b-\u200f\u2060\ufeff]")
-_TYPOGRAPHY = str.maketrans({"\xa0": " ", "\u202f": " ", "\u2026": "...", "\u201c": '"', "\u201d": '"'})
-
-# What a CI runner, Docker or a quoted reply puts before every line, continuation lines included.
-_LINE_PREFIX = re.compile(
-    r"^(?:\[?\d{4}-\d\d-\d\dT[\d:.]{8,20}(?:Z|[+-][\d:]{4,5})\]? |\[\d\d:\d\d:\d\d\] |#\d+ \d+\.\d+ "
-    r"|[\w.-]{1,40} {1,20}\| |(?:> ?){1,5})"
-)
 _SEVERITIES = {
     "E": "ERROR",
     "F": "INTERNAL_ERROR",
@@ -24,19 +16,26 @@ _SEVERITIES = {
     "D": "VERBOSE",
 }
 _WORDS = "INTERNAL_ERROR|ERROR|FATAL|WARNING|INFO|VERBOSE|DEBUG"
-# trtexec and the Python logger tag a message "[E]". ONNX Runtime, DeepStream and `logging` spell it out.
-_TAG = re.compile(rf"\[([EFWIV])\]|\[([EFWIV]):onnxruntime|(?:^|[\[ ])({_WORDS})(?:\]|:| - | +\|)")
-_TAG_REACH = 120
+# trtexec and the Python logger tag a message "[E]", and Triton "E0314 09:26:53". ONNX Runtime, DeepStream,
+# ROS and `logging` spell it out.
+_TAG = re.compile(
+    rf"\[([EFWIV])\]|(?:\[(?=.:onnxruntime)|\b(?=.\d{{4}} [\d:.]{{8,15}} ))([EFWIV])(?::onnxruntime|\d{{4}} [^\]]{{0,80}}\])"
+    rf"|(?:^|[\[ ])({_WORDS})(?:\]|:| - | +\|)"
+)
 _AFTER_TAG = re.compile(
-    r"[\s:]*(?:\[TRT\]:?|torch_tensorrt \[[\w -]+\]:|[^\]\n]{0,120}\] \[[\d: -]+(?:ERROR|BUG|WARNING)\])?"
+    r"[\s:]*(?:\[TRT\]:?|\[TensorRT\]|torch_tensorrt \[[\w -]+\]:|\[[\d., ]+\](?: \[[\w./]+\])?:"
+    r"|[^\]\n]{0,120}\] \[[\d: -]+(?:ERROR|BUG|WARNING)\])?"
     r"\s*(?:Error\[\d+\]: |\d{1,2}: )?"
 )
 _STAMP = re.compile(r"\s*\[\d\d/\d\d/\d{4}-")
 # Errors with no tag: printed by a script, or else the wrapped rest of a tagged message.
 _PRINTED_ERROR = re.compile(r"In node -?\d+ |Cuda failure")
 _BARE_ERROR = re.compile(r"Error Code \d+:|Could not find any implementation|While parsing node number")
+# Some programs print TensorRT's messages with no severity. Only an error starts with a code.
+_CODED_ERROR = re.compile(r"\[TRT\]\s+\d{1,2}: ")
 _NOT_A_CONTINUATION = re.compile(
     r"\s*(?:$|Traceback \(|At (?:line|\S+):\d+ char|\+ |```|Segmentation fault|Aborted|Killed)"
+    r"|.{0,200}(?:\d Killed\b|\d Segmentation fault|\(core dumped\))|[\w.]{1,80}(?:Error|Exception): "
 )
 # What follows one of these is a script's own output.
 _MESSAGE_ENDS = (".)", "]}.")
@@ -44,11 +43,10 @@ _NARROWEST_TERMINAL = 40
 _LONGEST_MESSAGE = 20_000
 
 
-def split_messages(text: str) -> list[Message]:
-    """Group a log's lines into messages. Lines that belong to none get the severity "TEXT"."""
-    text = _INVISIBLE.sub("", _ESCAPES.sub("", text))
-    lines = re.split(r"\r{0,2}\n|\r", text) if "\r" in text else text.split("\n")
-    return list(_group(line if line.isascii() else line.translate(_TYPOGRAPHY) for line in _unwrap(lines)))
+def split_messages(blocks: Iterable[str]) -> Iterator[Message]:
+    """The messages in a log, given as blocks of lines. Lines that belong to none get the severity "TEXT"."""
+    prefixes = Prefixes()
+    return _group(line for block in blocks for line in _unwrap(clean_lines(block), prefixes))
 
 
 @dataclass
@@ -76,14 +74,14 @@ class _Draft:
         return self.parts[-1].endswith(_MESSAGE_ENDS) and not self.is_open
 
 
-def _unwrap(lines: list[str]) -> Iterator[str]:
+def _unwrap(lines: list[str], prefixes: Prefixes) -> Iterator[str]:
     """Rejoin the lines that a terminal cut at its last column, often in the middle of a name."""
     width = max(map(len, lines))
     is_habit = sum(len(line) == width for line in lines) > 1
     draft, was_full = _Draft(), False
     for raw in lines:
-        line = _LINE_PREFIX.sub("", raw)
-        is_cut = was_full and (draft.is_open or (is_habit and not draft.is_complete))
+        line = prefixes.strip(raw)
+        is_cut = was_full and (draft.is_open or (is_habit and not draft.is_complete)) and draft.size < _LONGEST_MESSAGE
         if draft.parts and (not is_cut or _starts_message(line)):
             yield "".join(draft.parts)
             draft = _Draft()
@@ -93,21 +91,26 @@ def _unwrap(lines: list[str]) -> Iterator[str]:
 
 
 def _starts_message(line: str) -> bool:
-    tag = _TAG.search(line, 0, _TAG_REACH)
+    tag = _TAG.search(line, 0, LONGEST_PREFIX)
     return bool(_STAMP.match(line) or line.lstrip().startswith("&&&& ") or (tag and not tag[3]))
 
 
 def _head(line: str, *, in_brackets: bool, in_sentence: bool) -> tuple[str, str] | None:
     """The severity and text of a line that begins a message."""
-    if tag := _TAG.search(line, 0, _TAG_REACH):
+    if tag := _TAG.search(line, 0, LONGEST_PREFIX):
         if tag[3] and in_brackets:
             return None
+        if tag[1] in ("I", "V") and (interruption := line.find("] [E] ", tag.end())) > 0:
+            # Standard error broke into a line of standard output.
+            return _head(line[interruption + 2 :], in_brackets=False, in_sentence=False)
         word = tag[1] or tag[2] or tag[3]
         rest = _AFTER_TAG.match(line, tag.end())
         assert rest is not None
         return word if word == "INTERNAL_ERROR" else _SEVERITIES[word[0]], line[rest.end() :]
     if line.lstrip().startswith("&&&& "):  # trtexec's banner, which holds its command line
         return "INFO", line
+    if coded := _CODED_ERROR.match(line):
+        return "ERROR", line[coded.end() :]
     if not in_brackets and (_PRINTED_ERROR.search(line) or (not in_sentence and _BARE_ERROR.search(line))):
         return "ERROR", line
     return None

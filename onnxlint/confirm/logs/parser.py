@@ -1,14 +1,17 @@
 """What the log of a build says: the outcome, the errors, and the machine and options behind it."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
 from onnxlint.confirm.builders.error_text import phrase
 from onnxlint.confirm.builders.protocol import Message
 from onnxlint.confirm.builders.verdict import without_gpu_noise
+from onnxlint.confirm.logs import machine
+from onnxlint.confirm.logs.excerpt import split_runs
 from onnxlint.confirm.logs.messages import split_messages
+from onnxlint.confirm.logs.signs import NO_GPU, sign_in
 
 LogOutcome = Literal["built", "failed", "crashed", "no-gpu", "bad-usage", "unfinished"]
 
@@ -23,34 +26,30 @@ _BUILD_FAILED = phrase(
     "Engine creation failed",
     "enginePtr != nullptr",
     "engine != nullptr",
+    "Network validation failed",
 )
 _RUN_FAILED = phrase("Inference set up failed", "Error occurred during inference")
 _AFTERMATH = (_PARSE_FAILED, _SETUP_FAILED, _BUILD_FAILED, _RUN_FAILED)
 
-_PARSER_ERROR = re.compile(r"While\s*parsing\s*node|In\s*node\s*-?\d+\s*(?:with|\()|ModelImporter\.cpp")
+PARSER_ERROR = re.compile(r"While\s*parsing\s*node|In\s*node\s*-?\d+\s*(?:with|\()|ModelImporter\.cpp")
+_BUILDER_ERROR = re.compile(r"IBuilder|any\s*implementation|\b(?:optimizer|builder\w*|network)\.cpp")
+_RUNTIME_ERROR = re.compile(
+    r"[Ee]xecution_?Context|IRuntime|ICudaEngine|[Dd]eserializ|enqueue|::execute(?!AndTime)|shapeMachine"
+    r"|::deallocate|::~|\bengine\.cpp|Cask\s*\w+\s*execution"
+)
 _BAD_USAGE = phrase("Unknown option:", "Could not open file", "Input file cannot be found", "Unable to open library")
-_CRASH = re.compile(r"Segmentation fault|SIGSEGV|SIGABRT|core dumped|^Aborted|Bus error|^Killed$", re.MULTILINE)
+_CRASH = re.compile(
+    r"Segmentation fault|SIGSEGV|SIGABRT|core dumped|^Aborted|Bus error|^Killed$|\d Killed\b|OOMKilled|oom-kill"
+    r"|std::bad_alloc|status=\d+/(?:SEGV|ABRT)",
+    re.MULTILINE,
+)
 _ENGINE_SIZE = re.compile(r"Created\s*engine\s*with\s*size:\s*(\d+(?:\.\d+)?(?:e-?\d+)?)\s*MiB")
-_BUILT = phrase("Engine built in", "Engine generation completed in")
+_BUILT = phrase("Engine built in", "Engine generation completed in", "Engine deserialized in")
 _FROM_TENSORRT = re.compile(r"Error\s*Code|\.(?:cpp|h)\b|ForeignNode|Myelin|TensorRT|implementation")
 _RECOGNISED = re.compile(r"tensorrt|trtexec|\[TRT\]|ForeignNode|Error Code \d|In node -?\d", re.IGNORECASE)
-
-_VERSIONS = (
-    re.compile(r"TensorRT(?:[-_ ]RTX)?\s*version\W{0,6}(\d{1,2})\.(\d{1,2})(?:\.(\d{1,2}))?", re.IGNORECASE),
-    re.compile(r"\[TensorRT(?:-RTX)?\s*v(\d\d)(\d\d)(\d\d)\]"),
-    re.compile(r"\[TensorRT(?:-RTX)?\s*v(\d)(\d)(\d\d)\]"),
-    re.compile(r"TensorRT(?:[-_ ]RTX)?[-:= ]{1,3}v?(\d{1,2})\.(\d{1,2})(?:\.(\d{1,2}))?", re.IGNORECASE),
-)
-_CAPABILITIES = (
-    re.compile(r"Compute\s*Capability\W{0,4}(\d{1,2})[.,] ?(\d)\b", re.IGNORECASE),
-    re.compile(r"for\s*target\(s\)\s*sm_?(\d{1,2})(\d)\b"),
-)
-_GPU_NAMES = (
-    re.compile(r"Selected\s*Device:\s*([^\n]{1,80})"),
-    re.compile(r"CUDA:\d+ \(([^,\n]{1,80}),"),
-    re.compile(r"\bGPU(?: name| type)?\**\s*[:=]\s*([A-Za-z][^\n,]{1,80})", re.IGNORECASE),
-)
-_OPTION = re.compile(r"""(?<!\S)--(\w+)(?:=("[^"\n]*"|\S+))?""")
+_EXCEPTION = re.compile(r"[\w.]{0,80}(?:Error|Exception)(?:: |$)")
+# TensorRT logs these as errors and carries on.
+_HARMLESS = re.compile(r"Could not register plugin creator|plugin creator of \S+ exists already")
 
 
 @dataclass(frozen=True)
@@ -80,90 +79,112 @@ class BuildLog:
         return self.version and ("rtx" if self.version.startswith("1.") else "trt")
 
 
-def parse_log(text: str) -> BuildLog:
-    """Read a trtexec or Python log. Of several trtexec runs, it takes the last one that failed."""
-    runs: list[list[Message]] = [[]]
-    for message in split_messages(text):
-        if message.text.startswith("&&&& RUNNING") and any(m.severity != "TEXT" for m in runs[-1]):
-            runs.append([])
-        runs[-1].append(message)
-    is_tensorrt = _RECOGNISED.search(text) is not None
-    logs = [_read_run(run, is_tensorrt) for run in runs]
-    return next((log for log in reversed(logs) if log.outcome in ("failed", "crashed")), logs[-1])
+def parse_log(text: str | Iterable[str]) -> BuildLog:
+    """Read a log, whole or in blocks of lines. Of several trtexec runs, it takes the last one that failed."""
+    chosen = None
+    for messages in split_runs(split_messages([text] if isinstance(text, str) else text)):
+        log = _read_run(messages)
+        if chosen is None or _is_failure(log) or not _is_failure(chosen):
+            chosen = log
+    assert chosen is not None
+    return chosen
 
 
-def _read_run(messages: Sequence[Message], is_tensorrt: bool) -> BuildLog:
-    # Verbose messages can run to many megabytes. Only the last matters, for what the shell added to it.
-    telling = [message for message in messages[:-1] if message.severity != "VERBOSE"]
-    text = "\n".join(message.text for message in (*telling, *messages[-1:]))
-    all_errors = [message.text for message in messages if message.is_error]
+def _is_failure(log: BuildLog) -> bool:
+    return log.is_tensorrt and log.outcome not in ("built", "unfinished")
+
+
+def _read_run(messages: Sequence[Message]) -> BuildLog:
+    # Of the verbose messages only the last matters, for what the shell added to it.
+    telling = [message for message in messages[:-1] if message.severity != "VERBOSE"] + [*messages[-1:]]
+    text = "\n".join(message.text for message in telling)
+    # A builder may log errors for tactics that it skips, so only those after the last engine count.
+    engine_at = _last_engine(telling)
+    has_engine = engine_at is not None
+    all_errors = _errors(telling[engine_at or 0 :], has_engine=has_engine)
     causes = (without_gpu_noise(error) for error in all_errors if not _is_aftermath(error))
-    errors = tuple(dict.fromkeys(filter(None, causes)))
     # A script's own complaints, and those of other libraries, come after what TensorRT said.
-    errors = tuple(sorted(errors, key=lambda error: not _FROM_TENSORRT.search(error)))
-    outcome = _outcome(text, errors, lacks_gpu=any(without_gpu_noise(e) != e for e in all_errors))
-    version, capability, gpu_name = (_first(text, forms) for forms in (_VERSIONS, _CAPABILITIES, _GPU_NAMES))
+    errors = tuple(sorted(dict.fromkeys(filter(None, causes)), key=lambda error: not _is_tensorrts(error)))
+    lacks_gpu = any(without_gpu_noise(error) != error or NO_GPU.shows_in(error) for error in all_errors)
+    outcome = _outcome(text, errors, has_engine=has_engine, lacks_gpu=lacks_gpu)
+    version, (sm, gpu_name) = machine.read_version(messages), machine.read_gpu(messages)
+    is_logged = any(message.severity != "TEXT" for message in messages)
     return BuildLog(
         outcome=outcome,
-        stage=_stage(text, errors) if outcome in ("failed", "crashed") else None,
+        stage=_stage(text, errors, has_engine=has_engine) if outcome in ("failed", "crashed") else None,
         errors=errors,
         messages=tuple(messages),
-        version=".".join(str(int(part)) for part in version if part) or None,
-        sm=int("".join(capability)) if capability else None,
-        gpu_name=gpu_name[0].strip() if gpu_name else None,
-        options=_options(messages),
-        is_tensorrt=is_tensorrt or bool(version) or outcome == "crashed" or any(map(_FROM_TENSORRT.search, errors)),
+        version=version,
+        sm=sm,
+        gpu_name=gpu_name,
+        options=machine.read_options(messages),
+        is_tensorrt=bool(version or _RECOGNISED.search(text) or (is_logged and _BUILT.search(text)))
+        or outcome == "crashed"
+        or any(_is_tensorrts(error) or _is_aftermath(error) for error in all_errors),
     )
+
+
+def _is_tensorrts(error: str) -> bool:
+    is_marked = _FROM_TENSORRT.search(error) or PARSER_ERROR.search(error) or "Cuda failure" in error
+    return bool(is_marked or sign_in(error))
+
+
+def _errors(messages: Sequence[Message], *, has_engine: bool) -> list[str]:
+    """The messages tagged as errors or, if none is TensorRT's, the plain lines that read like one."""
+    errors = [message.text for message in messages if message.is_error and not _HARMLESS.search(message.text)]
+    if has_engine:  # a later step of the same job may fail too
+        return [e for e in errors if _is_tensorrts(e) or _RUNTIME_ERROR.search(e) or _is_aftermath(e)]
+    plain = [message.text for message in messages if message.severity == "TEXT"]
+    if any(map(_is_tensorrts, errors)):
+        plain = [line for line in plain if re.match(r"\d{1,2}: ", line)]  # TensorRT's error code
+    known = [line for line in plain if sign_in(line)]
+    return [*known, *errors] or [line for line in plain if _EXCEPTION.match(line)][-1:]
 
 
 def _is_aftermath(error: str) -> bool:
     """The lines that a script prints after an error get attached to it, so only its start counts."""
     found = [match for pattern in _AFTERMATH if (match := pattern.search(error, 0, 300))]
-    return any("nullptr" in match[0] or "\n" not in error[: match.start()] for match in found)
+    is_announcement = any("nullptr" in match[0] or "\n" not in error[: match.start()] for match in found)
+    return is_announcement and not sign_in(error)
 
 
-def _has_engine(text: str) -> bool:
-    """trtexec says "Engine built in" even when the builder returned nothing, so the size decides."""
-    if sizes := _ENGINE_SIZE.findall(text):
-        return float(sizes[-1]) > 0
-    return _BUILT.search(text) is not None and not _BUILD_FAILED.search(text)
+def _last_engine(messages: Sequence[Message]) -> int | None:
+    """The position of the message that tells of the last engine, if one came out.
+
+    trtexec says "Engine built in" even when the builder returned nothing, so a size decides.
+    """
+    sizes = [(at, found[1]) for at, message in enumerate(messages) if (found := _ENGINE_SIZE.search(message.text))]
+    if sizes:
+        return sizes[-1][0] if float(sizes[-1][1]) > 0 else None
+    built = [at for at, message in enumerate(messages) if _BUILT.search(message.text)]
+    if not built or any(_BUILD_FAILED.search(message.text) for message in messages):
+        return None
+    return built[-1]
 
 
-def _outcome(text: str, errors: Sequence[str], *, lacks_gpu: bool) -> LogOutcome:
-    if _BAD_USAGE.search(text):
+def _outcome(text: str, errors: Sequence[str], *, has_engine: bool, lacks_gpu: bool) -> LogOutcome:
+    if not has_engine and any(map(_BAD_USAGE.search, errors)):
         return "bad-usage"
-    if lacks_gpu and not any(map(_FROM_TENSORRT.search, errors)) and not _has_engine(text):
+    if lacks_gpu and not has_engine and not any(_is_tensorrts(e) and not NO_GPU.shows_in(e) for e in errors):
         return "no-gpu"
     if _CRASH.search(text):
         return "crashed"
     if "&&&& FAILED" in text or any(pattern.search(text) for pattern in _AFTERMATH):
         return "failed"
+    if has_engine:
+        return "failed" if errors else "built"
     if _ENGINE_SIZE.search(text):
-        return "built" if _has_engine(text) else "failed"
+        return "failed"
     if "&&&& PASSED" in text:
-        return "built"
-    # A builder may log errors for tactics that it skips, so only errors after the last engine count.
-    built = list(_BUILT.finditer(text))
-    if built and not any(text.rfind(error[:80]) > built[-1].end() for error in errors[-20:]):
-        return "built"
+        return "failed" if any(map(_RUNTIME_ERROR.search, errors)) else "built"
     return "failed" if errors else "unfinished"
 
 
-def _stage(text: str, errors: Sequence[str]) -> Literal["parse", "build", "run"]:
-    if _PARSE_FAILED.search(text) or any(map(_PARSER_ERROR.search, errors)):
+def _stage(text: str, errors: Sequence[str], *, has_engine: bool) -> Literal["parse", "build", "run"]:
+    if _PARSE_FAILED.search(text) or any(map(PARSER_ERROR.search, errors)):
         return "parse"
-    if _RUN_FAILED.search(text) or (_ENGINE_SIZE.search(text) and _has_engine(text)):
+    if _RUN_FAILED.search(text):
         return "run"
-    return "build"
-
-
-def _first(text: str, patterns: Sequence[re.Pattern[str]]) -> tuple[str, ...]:
-    matches = (pattern.search(text) for pattern in patterns)
-    return next((match.groups() for match in matches if match), ())
-
-
-def _options(messages: Sequence[Message]) -> dict[str, str]:
-    for message in messages:
-        if message.text.startswith("&&&& "):
-            return {name: value.strip('"') for name, value in _OPTION.findall(message.text)}
-    return {}
+    if any(map(_BUILDER_ERROR.search, errors)) or "could not be created from network" in text:
+        return "build"
+    return "run" if has_engine or any(map(_RUNTIME_ERROR.search, errors)) else "build"

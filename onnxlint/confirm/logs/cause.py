@@ -1,0 +1,151 @@
+"""Name the cause of the failure in a log, and the next step, with no model at hand."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from onnxlint.confirm.builders.error_text import is_about_sizes, is_frame, summarize
+from onnxlint.confirm.logs import signs
+from onnxlint.confirm.logs.file import BuildLog
+from onnxlint.confirm.logs.parser import PARSER_ERROR
+from onnxlint.confirm.logs.signs import Sign, sign_in
+from onnxlint.model.profile import format_shapes
+from onnxlint.results.logs import LogReport
+from onnxlint.targets.architectures import ARCHITECTURES
+from onnxlint.targets.releases import format_release
+
+PASS_THE_MODEL = "Pass the ONNX file too, as in `onnxlint --from-log LOG MODEL`, for the node, its source and a fix."
+#: How far before an error the messages about its layer's tactics are looked for.
+NEARBY = 12
+
+_NO_IMPLEMENTATION = re.compile(r"(?i)any\s*implementation|OutOfMemory Error in \S*computeCosts")
+_SKIPPED = re.compile(r"Skipping\s*tactic")
+_FROM_BUILDER = re.compile(r"Error\s*Code|ForeignNode|Myelin|Assertion|\b[Ll]ayer\b|In function|Unnamed Layer")
+_LOAD_FAILED = re.compile(r"(?i)deserializ")
+_MISSING_OPERATOR = re.compile(
+    r"(?:find [Pp]lugin:?|registered for op:|and operator:|parsing node number \d+ \[) ?(\w+)"
+)
+_ASKED_BYTES = re.compile(r"(?:requested size of|\. Need|requires) (\d{7,20})\b")
+_WORKSPACE_LIMIT = re.compile(r"Memory Pools: workspace: ([\d.e+-]+) MiB")
+
+
+def find_cause(log: BuildLog) -> LogReport:
+    return replace(_answer(log), builder=log.builder if log.version or log.architecture or log.gpu_name else "")
+
+
+def _answer(log: BuildLog) -> LogReport:
+    if log.outcome == "built":
+        return LogReport(None, "The log shows a build that succeeded, so there is no failure to explain.")
+    if log.outcome == "unfinished":
+        return LogReport(None, "The log ends with no error and no result.", "Capture standard error too, with `2>&1`.")
+    if log.outcome == "no-gpu":
+        said = [message.text for message in log.messages if "Cuda" in message.text or "CUDA" in message.text]
+        return _signed(log, signs.NO_GPU, next(filter(signs.NO_GPU.shows_in, said), said[-1] if said else ""))
+    # The builder survives a tactic that it can't allocate, so such an error is the cause only if none follows.
+    errors = [error for error in log.errors if not is_frame(error)] or log.errors
+    fatal = [error for error in errors if sign_in(error) is not signs.DEVICE_MEMORY]
+    for error in fatal:
+        sign = sign_in(error)
+        if sign is signs.WORKSPACE or _NO_IMPLEMENTATION.search(error):
+            return _no_tactic(log, error)
+        if sign is not None:
+            return _signed(log, sign, error)
+        if PARSER_ERROR.search(error):
+            return _by_stage(log, errors)
+    if starved := [error for error in errors if error not in fatal]:
+        return _signed(log, signs.DEVICE_MEMORY, starved[-1])
+    lines = (line for message in log.messages for line in message.text.splitlines())
+    if log.outcome == "crashed" and (killed := next(filter(signs.HOST_MEMORY.shows_in, lines), None)):
+        return _signed(log, signs.HOST_MEMORY, killed)
+    return _by_stage(log, errors)
+
+
+def _signed(log: BuildLog, sign: Sign, error: str) -> LogReport:
+    report = LogReport(sign.cause, sign.summary, sign.help, summarize([error]))
+    if sign is signs.UNKNOWN_OPERATOR and (found := _MISSING_OPERATOR.search(" ".join(log.errors))):
+        return _missing_operator(log, found[1], report)
+    if sign is signs.UNSUPPORTED_GPU and (known := ARCHITECTURES.get(log.architecture or 0)):
+        span = f"up to {format_release(known.last)}" if known.last else f"from {format_release(known.first)} on"
+        return replace(report, help=f"TensorRT supports sm_{known.sm} {span}. {report.help}")
+    if sign is signs.WORKSPACE:
+        return replace(report, summary=" ".join([report.summary, *_workspace_sizes(log)]))
+    return report
+
+
+def _missing_operator(log: BuildLog, name: str, report: LogReport) -> LogReport:
+    """The parser looks for a plugin whenever it doesn't know an operator, even one of ONNX's own."""
+    from onnx import defs
+
+    if log.stage == "run" or not defs.has(name):
+        return replace(report, summary=f"No plugin named {name} is registered, and TensorRT has no such operator.")
+    summary = f"This release's parser doesn't support the ONNX operator {name}, so it looked for a plugin."
+    advice = f"Export without that operator, or use a later release. {PASS_THE_MODEL}"
+    return replace(report, cause="graph", summary=summary, help=advice)
+
+
+def _workspace_sizes(log: BuildLog) -> list[str]:
+    text = "\n".join(message.text for message in log.messages)
+    asked, limit = _ASKED_BYTES.findall(text), _WORKSPACE_LIMIT.search(text)
+    sentences = [f"It asked for {int(asked[-1]) / 2**20:,.0f} MiB."] if asked else []
+    return sentences + ([f"The limit was {limit[1]} MiB."] if limit else [])
+
+
+def _no_tactic(log: BuildLog, error: str) -> LogReport:
+    """A layer has "no implementation" when none exists, and also when each was skipped for lack of memory.
+
+    TensorRT advises a larger workspace even when it is the GPU that is full, where that makes it worse.
+    """
+    texts = [message.text for message in log.messages]
+    at = next((at for at, text in enumerate(texts) if text.startswith(error[:200])), len(texts))
+    nearby = [*texts[max(0, at - NEARBY) : at], error]
+    starved = [text for text in nearby if signs.WORKSPACE.shows_in(text) or signs.DEVICE_MEMORY.shows_in(text)]
+    last_reason = next((text for text in reversed(nearby) if text in starved or _SKIPPED.search(text)), None)
+    if last_reason not in starved:
+        return _by_stage(log, [error])
+    is_full = any(map(signs.DEVICE_MEMORY.shows_in, starved))
+    return _signed(log, signs.DEVICE_MEMORY if is_full else signs.WORKSPACE, error)
+
+
+def _by_stage(log: BuildLog, errors: Sequence[str]) -> LogReport:
+    error = summarize(errors)
+    if log.stage == "run":
+        return _at_run_time(errors, error)
+    if log.stage == "parse" and errors:
+        return LogReport("graph", "The ONNX parser refused the model.", PASS_THE_MODEL, error)
+    if guess := _guessed_sizes(log, errors):
+        return replace(guess, error=error)
+    if is_about_sizes(errors):
+        advice = f"Check that the profile holds only sizes that the model accepts. {PASS_THE_MODEL}"
+        return LogReport("graph", "The graph is not valid at the input sizes of this build.", advice, error)
+    if any(_FROM_BUILDER.search(text) or _NO_IMPLEMENTATION.search(text) for text in errors):
+        return LogReport("graph", "The builder could not compile a part of the graph.", PASS_THE_MODEL, error)
+    what = "The process crashed" if log.outcome == "crashed" else "The build failed"
+    advice = f"Build again with --verbose, and capture standard error too, with `2>&1`. {PASS_THE_MODEL}"
+    return LogReport("unknown", f"{what}, and the log doesn't say why.", advice, error)
+
+
+def _at_run_time(errors: Sequence[str], error: str) -> LogReport:
+    if errors and _LOAD_FAILED.search(errors[0]):
+        advice = "Build it again with the TensorRT that loads it. If that is so already, check that the file is whole."
+        return LogReport("engine-version", "The engine could not be loaded; most often it is stale.", advice, error)
+    if is_about_sizes(errors):
+        advice = "Feed it sizes that the model accepts; `onnxlint MODEL --show-shapes` lists them."
+        return LogReport("run", "The engine was built, but its graph is not valid at this input size.", advice, error)
+    advice = (
+        "Run `trtexec --loadEngine=FILE` at the same input sizes. If that passes, check the program's buffers, "
+        f"tensor addresses, streams and CUDA context. If not, the fault is in the engine. {PASS_THE_MODEL}"
+    )
+    return LogReport("run", "The engine was built, and failed when it ran.", advice, error)
+
+
+def _guessed_sizes(log: BuildLog, errors: Sequence[str]) -> LogReport | None:
+    """trtexec puts 1 for each dynamic size that it isn't given, which few models accept beyond the batch."""
+    guessed = log.defaulted_shapes
+    unused = [name for name in log.given_profile.opt if name not in guessed]
+    is_degenerate = any(1 in shape[1:] for shape in guessed.values())
+    if not is_degenerate or not (is_about_sizes(errors) or "isConsistent" in "".join(errors)):
+        return None
+    summary = f"trtexec was given no shape for {', '.join(guessed)}, and its guess, {format_shapes(guessed)}, failed."
+    if unused:
+        return LogReport("profile", f"{summary} The command names {', '.join(unused)}.", signs.MISNAMED_INPUT.help)
+    return LogReport("profile", summary, signs.NO_PROFILE.help)
