@@ -42,11 +42,13 @@ class Registry(NamedTuple):
         return [self.get(rule_id) for rule_id in ids if rule_id in self.rules or not self.problems]
 
     def chosen(self, select: Sequence[str] | None, ignore: Sequence[str]) -> list[Rule]:
-        if select is not None and not select:
-            raise UsageError("no rule is selected, so nothing would be checked. See --list-rules.")
         selected = self.rules.values() if select is None else dict.fromkeys(self.known(select))
         ignored = set(self.known(ignore))
-        return [rule for rule in selected if rule not in ignored]
+        rules = [rule for rule in selected if rule not in ignored]
+        if not rules and not self.problems:
+            why = "every selected rule is also ignored" if selected else "no rule is selected"
+            raise UsageError(f"{why}, so nothing would be checked. See --list-rules.")
+        return rules
 
 
 @cache

@@ -13,13 +13,13 @@ _FIXED = ".fixed.onnx"
 _SKIPPED_FOLDERS = frozenset({"__pycache__", "node_modules", "site-packages"})
 
 
-def find_models(paths: Sequence[Path], problems: list[str]) -> list[Path]:
+def find_models(paths: Sequence[Path], problems: list[str], *, required: bool = True) -> list[Path]:
     """Each file that is named, and the .onnx files in each folder. Unreadable folders go in `problems`."""
     found: dict[str, Path] = {}
     for path in paths:
         for model in _walk(path, problems) if os.path.isdir(path) else [path]:
             found.setdefault(os.path.abspath(model), model)
-    if not found and not problems:
+    if required and not found and not problems:
         where = ", ".join("the current folder" if path == Path() else str(path) for path in paths)
         raise UsageError(f"no .onnx files in {where} (hidden folders and virtual environments are skipped)")
     return list(found.values())

@@ -51,6 +51,7 @@ class Settings:
     suppressions: tuple[Suppression, ...] = ()
     exclude: PathPatterns | None = None
     rule_folders: tuple[Path, ...] = ()
+    root: Path | None = None
 
     @classmethod
     def parse(cls, raw: Mapping[str, Any], name: str, root: Path) -> Settings:
@@ -80,6 +81,7 @@ class Settings:
             tuple(suppressions),
             table.get("exclude", patterns),
             tuple(_within(root, folder) for folder in table.get("rule-folders", texts) or ()),
+            root,
         )
 
     @property

@@ -50,6 +50,10 @@ class Confirmer:
         """The releases of each product that can be loaded here."""
         return {product: [b.info().release for b in self._builders.of(product)] for product in MODULES}
 
+    def broken_builders(self) -> list[str]:
+        """What was named in the options but can't build."""
+        return self._builders.broken()
+
     def confirm(self, graph: Graph, report: ModelReport, options: Options) -> None:
         """Fill in `report.builds`, mark the findings that a build bears on, and add unpredicted failures.
 

@@ -11,10 +11,11 @@ from onnxlint.check.registry import Registry, load_rules
 from onnxlint.config.declaration import Layer
 from onnxlint.config.discovery import unfixed_path
 from onnxlint.config.files import SettingsFinder
-from onnxlint.config.options import Options
+from onnxlint.config.options import OPTIONS, Options
 from onnxlint.config.policy import Policy
 from onnxlint.config.settings import Settings
 from onnxlint.config.table import blaming
+from onnxlint.pipeline.shortfalls import ShapeSource
 from onnxlint.results.reports import RunReport
 from onnxlint.targets import select_targets
 
@@ -26,6 +27,7 @@ class Plan(NamedTuple):
     options: Options
     checker: Checker
     policy: Policy
+    shape_source: ShapeSource | None = None
 
 
 class Planner:
@@ -59,7 +61,8 @@ class Planner:
         sections = tuple(n for n, section in enumerate(settings.sections) if any(map(section.paths.matches, names)))
         if (settings, sections) not in self._plans:
             layers = [settings.choices, *(settings.sections[number].choices for number in sections), self._flags]
-            self._plans[settings, sections] = self._make(settings, Options().under(*layers))
+            made = self._make(settings, Options().under(*layers))
+            self._plans[settings, sections] = made._replace(shape_source=_shape_source(settings, sections, layers))
         plan = self._plans[settings, sections]
         if not settings.suppressions:
             return plan
@@ -95,3 +98,11 @@ class Planner:
             self._report.problems += [line for line in registry.problems if line not in self._report.problems]
             self._registries[settings] = registry
         return self._registries[settings]
+
+
+def _shape_source(settings: Settings, sections: Sequence[int], layers: Sequence[Layer]) -> ShapeSource | None:
+    """Shapes don't add up, so they are those of the last layer that has any."""
+    places = [settings.name, *(f"{settings.name}, [[models]] entry {number + 1}" for number in sections)]
+    sources = [*(ShapeSource(place, settings.root) for place in places), ShapeSource()]
+    has_shapes = (any(OPTIONS[name].group == "profile" for name in layer) for layer in layers)
+    return next(reversed([source for source, has in zip(sources, has_shapes, strict=True) if has]), None)

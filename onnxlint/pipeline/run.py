@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gc
 import os
+from collections.abc import Sequence
 from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
@@ -20,6 +21,7 @@ from onnxlint.model.loader import ModelFile
 from onnxlint.model.source import SourceFinder
 from onnxlint.pipeline.places import add_pictures, add_sources
 from onnxlint.pipeline.planner import Plan, Planner
+from onnxlint.pipeline.shortfalls import ShapeSource, unconfirmed, unfit_shapes
 from onnxlint.report import render
 from onnxlint.results.reports import ModelReport, RunReport
 from onnxlint.results.wording import unexpected
@@ -50,13 +52,14 @@ class Run:
         self._report = Report()
         self._baselines = Baselines(given.update_baseline)
         self._sources = SourceFinder()
-        self._misfits: list[dict[str, str]] = []
+        self._misfits: dict[ShapeSource, list[dict[str, str]]] = {}
         self._log: BuildLog | None = None
         self._confirmer: Confirmer | None = None
         if given.from_log is not None:
-            from onnxlint.confirm.from_log import read_log
+            from onnxlint.confirm.from_log import answer, read_log
 
             self._log = read_log(given.from_log)
+            self._report.log = answer(self._log, Options().under(self._finder.current.choices, flags))
         if given.confirm:
             from onnxlint.confirm import confirmer
 
@@ -79,7 +82,11 @@ class Run:
         return self._over([IN_MEMORY], content)
 
     def over_paths(self, roots: list[Path]) -> Report:
-        found = find_models(roots, self._report.problems)
+        found = find_models(roots, self._report.problems, required=self._log is None)
+        if self._log is not None:
+            from onnxlint.confirm.from_log import logged_models
+
+            found = logged_models(self._log, found, roots)
         named = set(roots)
         paths = [
             path for path in found if (path in named and not self._flags.force_exclude) or not self._is_excluded(path)
@@ -88,14 +95,14 @@ class Run:
             if not named.issuperset(found):
                 raise UsageError("every .onnx file that was found is excluded by the settings")
             self._report.notices.append("Every file is excluded by the settings.")
-        report = self._over(paths)
-        report.notices += self._finder.current.unused_entries(roots, found)
+        report = self._over(paths, roots=() if self._log else roots)
+        report.notices += self._finder.current.unused_entries([] if self._log else roots, found)
         return report
 
     def _is_excluded(self, path: Path) -> bool:
         return self._finder.current.excludes(path) or self._finder.for_model(path).excludes(path)
 
-    def _over(self, paths: list[Path], content: bytes | None = None) -> Report:
+    def _over(self, paths: list[Path], content: bytes | None = None, roots: Sequence[Path] = ()) -> Report:
         # Every settings file and baseline is read before any model is built or rewritten.
         plans = {path: self._planner.plan(path) for path in paths}
         self._baselines.read(plan.options.baseline for plan in plans.values())
@@ -112,6 +119,7 @@ class Run:
         if report.models and all(model.error for model in report.models):
             report.notices.clear()  # they speak of the targets that were checked
         self._baselines.finish(report)
+        report.problems += unfit_shapes(self._misfits, roots)
         self._add_run_problems()
         return report
 
@@ -123,12 +131,10 @@ class Run:
 
     def _add_run_problems(self) -> None:
         report = self._report
-        for name, reason in self._misfits[0].items() if self._misfits and self._flags.profile else ():
-            if all(name in misfits for misfits in self._misfits):
-                report.problems.append(f"the shape given for '{name}' fits no model: {reason}")
-        builds = [build for model in report.models for build in (model.builds or {}).values()]
-        if self._confirmer and builds and all(build.outcome == "skipped" for build in builds):
-            report.problems.append(f"--confirm could build for no target. {builds[-1].summary}")
+        if self._confirmer:
+            report.problems += self._confirmer.broken_builders() + unconfirmed(report)
+        if self._log and self._log.outcome == "unfinished" and not report.models:
+            report.problems.append("--from-log: the log has no result to explain")
         if self._flags.unsafe_fixes and not self._flags.fix:
             report.notices.append("--unsafe-fixes changes nothing without --fix or --diff.")
 
@@ -140,7 +146,8 @@ class Run:
             return ModelReport(str(path), tuple(target.name for target in plan.checker.targets), error=_cause(error))
 
     def _file(self, graph: Graph, plan: Plan, may_fix: bool) -> ModelReport:
-        self._misfits.append(graph.misfits)
+        if plan.shape_source is not None:
+            self._misfits.setdefault(plan.shape_source, []).append(graph.misfits)
         report = self._examine(graph, plan, self._log)
         fixed = self._fix(graph, plan, report) if plan.options.fix and may_fix else None
         self._baselines.apply(report, graph.path, plan.options.baseline, [rule.id for rule in plan.checker.rules])
@@ -178,7 +185,7 @@ class Run:
         if log is not None:
             from onnxlint.confirm.from_log import explain
 
-            explain(log, graph, report)
+            self._report.log = explain(log, graph, report) or self._report.log
             report.findings = [finding for finding in report.findings if finding.rule not in plan.options.ignore]
         if self._confirmer is not None:
             self._confirmer.confirm(graph, report, plan.options)

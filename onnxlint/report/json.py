@@ -14,11 +14,15 @@ _PLAIN_FIELDS = (
     *("rule", "severity", "stage", "evidence", "targets", "node", "op", "message", "help", "node_path"),
     *("module", "related", "reference", "undecided", "hidden", "confirmation"),
 )
+_LOG_FIELDS = ("cause", "message", "help", "error", "builder")
 
 
 def render(report: RunReport, view: View) -> str:
     models = [_model(model) for model in report.models]
-    return as_json({"schema": 1, "models": models, "problems": report.problems, "notices": report.notices})
+    document = {"schema": 1, "models": models, "problems": report.problems, "notices": report.notices}
+    if report.log is not None:
+        document["log"] = {name: getattr(report.log, name) for name in _LOG_FIELDS}
+    return as_json(document)
 
 
 def _model(model: ModelReport) -> dict[str, Any]:

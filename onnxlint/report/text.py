@@ -5,6 +5,7 @@ from __future__ import annotations
 from onnxlint.report import View
 from onnxlint.report.causes import Cause, causes, fix_offer, others, shown, tally
 from onnxlint.report.page import Page
+from onnxlint.results.logs import LogReport
 from onnxlint.results.repairs import Repair
 from onnxlint.results.reports import Build, ModelReport, RunReport
 from onnxlint.results.wording import count, listing, shorten
@@ -18,6 +19,8 @@ def render(report: RunReport, view: View) -> str:
     page = Page(view)
     for model in report.models:
         _model(page, model)
+    if report.log is not None:
+        _log(page, report.log, is_quoted=any(model.builds for model in report.models))
     page.gap()
     for notice in report.notices:
         page.add(0, "", notice)
@@ -26,6 +29,16 @@ def render(report: RunReport, view: View) -> str:
     if len(report.models) > 1 or not any(model.error for model in report.models):
         page.add(0, tally(report, view), style="title")
     return str(page)
+
+
+def _log(page: Page, log: LogReport, *, is_quoted: bool) -> None:
+    page.gap()
+    page.add(0, "The log", log.builder and f"of {log.builder}", "title")
+    page.add(1, f"cause[{log.cause}]" if log.cause else "", log.summary, "error")
+    if log.error and not is_quoted:
+        page.add(2, "it said:", log.error)
+    if log.help:
+        page.add(2, "help:", log.help)
 
 
 def _most(page: Page, usually: int) -> int | None:

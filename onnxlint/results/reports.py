@@ -9,6 +9,7 @@ from typing import Literal, TypeAlias
 
 from onnxlint.results.findings import Finding, Suppressed
 from onnxlint.results.hazard import Hazard
+from onnxlint.results.logs import LogReport
 from onnxlint.results.repairs import Repair
 from onnxlint.targets.claims import SEVERITIES
 
@@ -90,13 +91,17 @@ class ModelReport:
 
 @dataclass
 class RunReport:
-    """The results of a run. `problems` and `notices` are those that concern no one model."""
+    """The results of a run. `problems` and `notices` are those that concern no one model.
+
+    log: with --from-log, what the log says went wrong.
+    """
 
     models: list[ModelReport] = field(default_factory=list)
     rules: Sequence[Hazard] = field(default=(), repr=False)
     problems: list[str] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
     baselines: list[Path] = field(default_factory=list, repr=False)
+    log: LogReport | None = None
 
     @property
     def findings(self) -> list[Finding]:
@@ -119,7 +124,9 @@ class RunReport:
     @property
     def exit_status(self) -> int:
         """0: no errors. 1: errors. 2: the job could not be done."""
-        return 2 if self.all_problems else int(any(model.final.has_failing_findings for model in self.models))
+        if self.all_problems:
+            return 2
+        return int(bool(self.log and self.log.fails_run) or any(m.final.has_failing_findings for m in self.models))
 
     @property
     def ok(self) -> bool:

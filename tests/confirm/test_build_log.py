@@ -111,7 +111,7 @@ def test_releases(text, product, version):
             "built",
             None,
         ),
-        ("[TRT] [I] Engine generation completed in 3 seconds.\n[TRT] [E] Error Code 9: x", "failed", "build"),
+        ("[TRT] [I] Engine generation completed in 3 seconds.\n[TRT] [E] Error Code 9: x", "failed", "run"),
         ("[TRT] [E] CUDA initialization failure with error: 35", "no-gpu", None),
         (trtexec_log(end=None) + "Cuda failure: an illegal memory access was encountered", "failed", "build"),
         ("In node 3 (importPad): UNSUPPORTED_NODE: Assertion failed", "failed", "parse"),

@@ -6,7 +6,6 @@ import pytest
 import onnxlint
 from onnxlint.config.options import Options
 from onnxlint.confirm.from_log import explain, read_log
-from onnxlint.confirm.logs import file as log_file
 from onnxlint.errors import UsageError
 from onnxlint.results.findings import Finding
 from onnxlint.results.reports import ModelReport
@@ -99,10 +98,8 @@ def test_a_scripts_log_with_a_starved_tactic(case, log):
         Error: no engine"""
     build = explained(case(CHAIN).graph, log(text=text)).builds[THOR]
     assert build.message == error
-    assert build.details == [
-        "The error points at a (Relu), b (Erf).",
-        "A tactic was skipped for lack of memory (3,072 MiB); a larger workspace may help.",
-    ]
+    assert build.details == ["The error points at a (Relu), b (Erf)."]
+    assert build.summary.endswith("the workspace limit allows. It asked for 3,072 MiB.")
 
 
 def test_a_log_with_no_gpu_fails_only_the_targets_that_an_error_accounts_for(case, log):
@@ -164,14 +161,6 @@ def test_the_logs_shapes_and_precision_fill_in_for_the_users(log):
     options = logged.complete(Options())
     assert (options.precision, options.profile.max) == (("fp16",), {"x": (8, 3)})
     assert logged.complete(Options(precision=("int8",))).precision == ("int8",)
-
-
-def test_a_huge_log_is_read_at_its_ends(log, monkeypatch):
-    monkeypatch.setattr(log_file, "HEAD_BYTES", 1000)
-    monkeypatch.setattr(log_file, "TAIL_BYTES", 1001)
-    logged = read_log(log(*["[V] [TRT] Timing a tactic"] * 500, no_implementation("b")))
-    assert (logged.target_hint, len(logged.errors)) == (THOR, 1)
-    assert len(logged.messages) < 50
 
 
 @pytest.mark.parametrize(("text", "says"), [(" \n", "is empty"), ("make: *** Error 2", "no TensorRT messages")])

@@ -24,7 +24,7 @@ class Builders:
     def __init__(self, options: ConfirmOptions) -> None:
         self._options = options
         self._working: dict[str, list[Builder]] = {}
-        self._problems: dict[str, list[str]] = {}
+        self._problems: dict[str, list[tuple[Builder, str]]] = {}
 
     def close(self) -> None:
         for builders in self._working.values():
@@ -40,21 +40,28 @@ class Builders:
                     builder.info()
                 except BuilderUnavailable as problem:
                     if not problem.missing:
-                        self._problems[product].append(str(problem))
+                        self._problems[product].append((builder, str(problem)))
                 else:
                     self._working[product].append(builder)
         return self._working[product]
 
     def notices(self) -> list[str]:
-        """What was named in the options but can't build, so that a typo doesn't pass unseen."""
+        """What is installed but doesn't load, although it wasn't asked for."""
+        broken = "\n".join(self.broken())
+        return [problem for product in MODULES for _, problem in self._problems[product] if problem not in broken]
+
+    def broken(self) -> list[str]:
+        """What was named in the options but can't build. Another builder must not hide that."""
         working = [builder for product in MODULES for builder in self.of(product)]
-        used = {builder.python for builder in working if isinstance(builder, BuilderSession)}
-        problems = [problem for product in MODULES for problem in self._problems[product]]
-        return problems + [
-            f"--confirm-python {python} has no working tensorrt_rtx or tensorrt"
-            for python in self._options.pythons
-            if python not in used
-        ]
+        failed = [entry for product in MODULES for entry in self._problems[product]]
+        lines = [f"--trtexec: {problem}" for builder, problem in failed if isinstance(builder, Trtexec)]
+        if any(isinstance(builder, Trtexec) and builder.info().gpu is None for builder in working):
+            lines.append(f"--trtexec: {self._options.trtexec} found no usable GPU or driver")
+        for python in self._options.pythons:
+            if not any(_runs_in(builder, python) for builder in working):
+                why = "".join(f"; {problem}" for builder, problem in failed if _runs_in(builder, python))
+                lines.append(f"--confirm-python {python} has no working tensorrt_rtx or tensorrt{why}")
+        return lines
 
     def _candidates(self, product: str) -> Iterator[Builder]:
         if product == "trt" and self._options.trtexec:
@@ -71,7 +78,7 @@ class Builders:
         builders = self.of(product)
         same_release = [builder for builder in builders if builder.info().release == release]
         if not same_release:
-            facts = list(self._problems[product])
+            facts = [problem for _, problem in self._problems[product]]
             if builders:
                 found = ", ".join(dict.fromkeys(builder.info().release for builder in builders))
                 facts.append(f"{name} {found} is installed, and its builds confirm nothing about {release}")
@@ -89,6 +96,10 @@ class Builders:
                 f"nothing about sm_{sm}; build on the target and pass its log to --from-log"
             )
         raise NoBuilder(f"{name} {release} needs a GPU to build, and found no usable GPU or driver")
+
+
+def _runs_in(builder: Builder, python: str) -> bool:
+    return isinstance(builder, BuilderSession) and builder.python == python
 
 
 def _how_to_install(product: str, release: str) -> str:

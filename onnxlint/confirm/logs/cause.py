@@ -77,7 +77,7 @@ def _missing_operator(log: BuildLog, name: str, report: LogReport) -> LogReport:
     from onnx import defs
 
     if log.stage == "run" or not defs.has(name):
-        return replace(report, summary=f"No plugin named {name} is registered, and TensorRT has no such operator.")
+        return replace(report, summary=f"No plugin named {name} is registered in that process.")
     summary = f"This release's parser doesn't support the ONNX operator {name}, so it looked for a plugin."
     advice = f"Export without that operator, or use a later release. {PASS_THE_MODEL}"
     return replace(report, cause="graph", summary=summary, help=advice)

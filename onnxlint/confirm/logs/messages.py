@@ -19,7 +19,7 @@ _WORDS = "INTERNAL_ERROR|ERROR|FATAL|WARNING|INFO|VERBOSE|DEBUG"
 # trtexec and the Python logger tag a message "[E]", and Triton "E0314 09:26:53". ONNX Runtime, DeepStream,
 # ROS and `logging` spell it out.
 _TAG = re.compile(
-    rf"\[([EFWIV])\]|(?:\[(?=.:onnxruntime)|\b(?=.\d{{4}} [\d:.]{{8,15}} ))([EFWIV])(?::onnxruntime|\d{{4}} [^\]]{{0,80}}\])"
+    r"\[([EFWIV])\]|\b([EFWIV])(?::onnxruntime|\d{4} [\d:.]{8,15} [^\]]{0,80}\])"
     rf"|(?:^|[\[ ])({_WORDS})(?:\]|:| - | +\|)"
 )
 _AFTER_TAG = re.compile(
