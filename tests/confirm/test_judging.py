@@ -183,4 +183,4 @@ def test_a_programs_path_keeps_its_letter_case(case, tmp_path, monkeypatch):
     (tmp_path / "bin/tool").chmod(0o755)
     path = case("g (float[4] x) => (y) { y = Relu(x) }").path
     report = onnxlint.lint(path, "t4@trt", confirm=True, builder=ConfirmOptions(trtexec="bin/tool"))
-    assert report.models[0].notices[0].startswith("bin/tool gave no TensorRT release")
+    assert report.problems[0].startswith("--trtexec: bin/tool gave no TensorRT release")
