@@ -11,15 +11,16 @@ from typing import TypeAlias
 
 from onnxlint.targets import TargetSet, rtx, trt
 from onnxlint.targets.claims import Claim, Stage, carried_over, error, warning
-from onnxlint.targets.operators import classic, plugins
-from onnxlint.targets.operators.table import mismatch, read_heading, rtx_rows
+from onnxlint.targets.operators import checks, classic, plugins
+from onnxlint.targets.operators.table import MEASURED_KINDS, mismatch, read_heading, rtx_rows
 from onnxlint.targets.releases import RELEASES, parse_release
 
-__all__ = ["availability", "features", "is_shipped_plugin", "mismatch", "missing", "refusals"]
+__all__ = ["availability", "checked", "features", "is_shipped_plugin", "mismatch", "missing", "refusals"]
 
 Claims: TypeAlias = tuple[Claim, ...]
 
 _UNLISTED = "NVIDIA's documents don't list it, but TensorRT-RTX takes it, so this release may."
+_MAY_BE_GONE = f"The parser has this check in {checks.LAST_READ}; later releases may not."
 
 
 @cache
@@ -27,6 +28,7 @@ def features(op: str, kind: str) -> list[tuple[str, tuple[int, ...]]]:
     """The operator's features of one kind that some release restricts, each with the inputs that it names."""
     names = {_plain(name) for row in rtx_rows().get(op, {}).values() for name in row}
     names.update(restriction.feature for restriction in classic.restrictions(op))
+    names.update(feature for other, feature, _ in classic.DOCUMENTED if other == op)
     found = []
     for name in sorted(names):
         first_word, _, rest = name.partition(" ")
@@ -43,6 +45,8 @@ def refusals(op: str, feature: str, value: str) -> Claims:
     if first is None:
         return tuple(measured)
     claims = [*measured, *_documented(op, feature, value, first, measured)]
+    if stated := classic.DOCUMENTED.get((op, feature, value)):
+        claims.append(stated)
     listed = feature.startswith("type") and op in classic.LISTED_TYPES.get(value, "").split()
     if not listed and not feature.startswith("supply"):  # the operator table lists every constant input
         claims += [carried_over(claim.stage, trt(first)) for claim in measured if claim.on[0].last is None]
@@ -63,17 +67,26 @@ def _plain(name: str) -> str:
 
 
 def _documented(op: str, feature: str, value: str, since: str, measured: list[Claim]) -> Iterator[Claim]:
-    # A copied constant is no initializer either, but the parser may see through the copy.
-    certain = value != "copied"
+    still_in_rtx = any(claim.on[0].last is None for claim in measured)
+    tried_on_rtx = feature.partition(" ")[0] in MEASURED_KINDS and not op.startswith("TRT_")
     for restriction in classic.restrictions(op):
-        if restriction.feature != feature or (value if certain else "computed") not in restriction.values.split():
-            continue
-        first = max(since, restriction.first or since, key=parse_release)
-        lifted_in_rtx = not any(claim.on[0].last is None for claim in measured)
-        if certain:
-            last = restriction.last or (classic.LAST_TABLE if lifted_in_rtx else None)
-            yield error("parse", "documented", trt(first, last), source=restriction.source)
-        yield warning("parse", "documented", trt(first, restriction.last), source=restriction.source)
+        if restriction.feature == feature and restriction.refuses(value):
+            first = max(since, restriction.check.first, key=parse_release)
+            dropped = restriction.check.dropped or (tried_on_rtx and not still_in_rtx)
+            yield from _claims(restriction.check._replace(first=first, dropped=dropped))
+
+
+def checked(condition: str) -> Claims:
+    """Where classic TensorRT's parser refuses one of the `CONDITIONS` in checks.py."""
+    return tuple(_claims(checks.CONDITIONS[condition]))
+
+
+def _claims(check: checks.Check) -> Iterator[Claim]:
+    if check.last or not check.dropped:
+        yield error("parse", "documented", trt(check.first, check.last), source=check.source)
+    else:
+        yield error("parse", "documented", trt(check.first, checks.LAST_READ), source=check.source)
+        yield warning("parse", "documented", trt(check.first), source=check.source, caveat=_MAY_BE_GONE)
 
 
 @cache
@@ -83,8 +96,8 @@ def missing(op: str, plugin_version: str = "1") -> Claims:
     source = plugins.SOURCE if is_shipped_plugin(op) else classic.OPERATOR_TABLE
     claims = [error("parse", "measured", gap) for gap in _gaps("rtx", in_rtx)]
     if in_rtx and not in_classic and not is_shipped_plugin(op):
-        if op.startswith("TRT_"):  # The parser's own extensions, which its operator table leaves out.
-            return tuple(claims)
+        if op in classic.UNDATED:
+            return (*claims, error("parse", "documented", trt(last=checks.LAST_READ), source=source))
         claims.append(warning("parse", "documented", trt("10.16"), source=source, caveat=_UNLISTED))
     claims += [error("parse", "documented", gap, source=source) for gap in _gaps("trt", in_classic)]
     return tuple(claims)
@@ -101,7 +114,7 @@ def is_shipped_plugin(op: str) -> bool:
 
 def _in_classic(op: str, plugin_version: str) -> list[TargetSet]:
     if first := classic.first_releases().get(op):
-        return [trt(first)]
+        return [trt(first, classic.LAST_RELEASES.get(op))]
     return [trt(p.first, p.last) for p in plugins.shipped(op) if p.version in (None, plugin_version)]
 
 

@@ -16,7 +16,7 @@ class Shipped(NamedTuple):
 
     names: str
     version: str | None
-    first: str = "8.6"
+    first: str = "8.5"
     last: str | None = None
 
 
@@ -24,7 +24,7 @@ _SHIPPED = (
     Shipped(
         """DecodeBbox3DPlugin DetectionLayer_TRT DisentangledAttention_TRT EfficientNMS_Explicit_TF_TRT
         EfficientNMS_Implicit_TF_TRT EfficientNMS_TRT FlattenConcat_TRT GenerateDetection_TRT GridAnchor_TRT
-        GridAnchorRect_TRT GroupNormalizationPlugin InstanceNormalization_TRT ModulatedDeformConv2d
+        GridAnchorRect_TRT GroupNormalizationPlugin InstanceNormalization_TRT
         MultilevelCropAndResize_TRT MultilevelProposeROI_TRT MultiscaleDeformableAttnPlugin_TRT
         PillarScatterPlugin PriorBox_TRT ProposalLayer_TRT PyramidROIAlign_TRT Region_TRT Reorg_TRT
         ResizeNearest_TRT ROIAlign_TRT RPROI_TRT VoxelGeneratorPlugin""",
@@ -42,7 +42,10 @@ _SHIPPED = (
         "1",
         last="10.16",
     ),
+    Shipped("fMHA_V2 fMHCA GroupNorm LayerNorm SeqLen2Spatial SplitGeLU", "1", last="8.5"),
     Shipped("InstanceNormalization_TRT", "2"),
+    Shipped("ModulatedDeformConv2d", "1", "8.6"),
+    Shipped("Reorg_TRT", "2", "10.0"),
     Shipped("ROIAlign_TRT", "2", "10.1"),
     Shipped("InstanceNormalization_TRT", "3", "10.2"),
     Shipped("DisentangledAttention_TRT ModulatedDeformConv2d MultiscaleDeformableAttnPlugin_TRT", "2", "10.11"),

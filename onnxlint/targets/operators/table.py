@@ -13,6 +13,11 @@ features with their values. The features are:
     supply 1        this input is "copied" from a constant, "computed" from one, or given at "runtime"
     attribute NAME  it has this value
     output          this optional output is present
+
+Two more are known only of classic TensorRT, from checks.py:
+
+    rank 1          this input has this rank
+    blank 2         this optional input is listed with an empty name
 """
 
 from __future__ import annotations
@@ -25,6 +30,7 @@ from typing import TypeAlias
 from onnxlint.targets import TargetSet, rtx
 
 RTX_TABLE = Path(__file__).with_name("rtx.json")
+MEASURED_KINDS = ("use", "type", "mixed", "supply", "attribute", "output")
 
 Rows: TypeAlias = dict[str, dict[str, str]]
 

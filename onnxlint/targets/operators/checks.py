@@ -1,0 +1,253 @@
+"""The checks in classic TensorRT's open-source ONNX parser, with the releases that have each.
+
+They were read in the source of every release from 8.5 to 10.10; docs/classic.md says how later ones are dated.
+`FEATURES` refuse a value of one feature of a node, as table.py names them. `CONDITIONS` take a rule to recognise.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+#: The commit of onnx-tensorrt that each release pins.
+COMMITS = {
+    "8.5": "7583da4",
+    "8.6": "6ba67d3",
+    "9.0": "9d2d786",
+    "9.1": "877b5dc",
+    "9.2": "306247b",
+    "9.3": "1def182",
+    "10.0": "eb43908",
+    "10.1": "96e7811",
+    "10.2": "706f02e",
+    "10.3": "62bdde2",
+    "10.4": "3775e49",
+    "10.5": "886aff9",
+    "10.6": "4442153",
+    "10.7": "9c69a24",
+    "10.8": "118ed0a",
+    "10.9": "d5dce67",
+    "10.10": "3b9c961",
+}
+LAST_READ = "10.10"
+
+
+class Check(NamedTuple):
+    """says: part of the error text, as the newest release with the check words it.
+
+    first, last: both included. With no `last` it is carried forward.
+    dropped: TensorRT-RTX's newer parser lacks it, and no changelog says when it went.
+    """
+
+    says: str
+    first: str = "8.5"
+    last: str | None = None
+    dropped: bool = False
+
+    @property
+    def source(self) -> str:
+        return f"https://github.com/onnx/onnx-tensorrt/tree/{COMMITS.get(self.last or '', COMMITS[LAST_READ])}"
+
+
+class Restriction(NamedTuple):
+    """The values of a feature that a check refuses. "not 1 2" stands for every value but those."""
+
+    ops: str
+    feature: str
+    values: str
+    check: Check
+
+    def refuses(self, value: str) -> bool:
+        words = self.values.split()
+        return value not in words if words[0] == "not" else value in words
+
+
+_REDUCE_AXES_FROM_10 = "ReduceL1 ReduceL2 ReduceMax ReduceMean ReduceMin ReduceProd ReduceSumSquare"
+REDUCTIONS = f"{_REDUCE_AXES_FROM_10} ReduceLogSum ReduceLogSumExp ReduceSum"
+_ACTIVATIONS = """Elu Gelu HardSigmoid LeakyRelu ParametricSoftplus Relu ScaledTanh Selu Sigmoid Softplus Softsign Tanh
+    ThresholdedRelu"""
+_FLOAT_UNARY = """Acos Acosh Asin Asinh Atan Atanh Ceil Cos Cosh Erf Exp Floor Log Reciprocal ReduceL2 ReduceLogSum
+    ReduceLogSumExp Round Sin Sinh Sqrt Tan"""
+_ARITHMETIC = "Add Div Greater GreaterOrEqual Less LessOrEqual Max Mean Min Mul Sub Sum"
+_RANDOM = "RandomNormal RandomNormalLike RandomUniform RandomUniformLike"
+_WINDOWS = "BlackmanWindow HammingWindow HannWindow"
+
+_INTEGERS = "int32 int64"
+_NOT_FLOAT = "bool int8 int32 int64"
+_NOT_BOOL = "float32 float16 bfloat16 int8 int32 int64"
+#: An Identity or a Cast makes a layer, so that the parser no longer has the constant's value.
+_NOT_STORED = "copied computed runtime"
+
+_TYPE = "Found unsupported input type of"
+_TYPE_ON_8 = "Found invalid input type of"
+_UNARY = "does not support the given operator"
+_POW = "does not support operator POW with boolean or integer types"
+_ELEMENTWISE_ON_8 = "Elementwise layer does not support the given inputs and operator"
+_NULL = "Trying to access weights or a null tensor!"
+
+# Up to 8.6 the parser takes INT64 for INT32, so a check for INT32 catches both.
+_TYPES = (
+    (_ACTIVATIONS, "type 0", "bool int32", Check(_TYPE)),
+    (_ACTIVATIONS, "type 0", "int64", Check(_TYPE_ON_8, last="8.6")),
+    (_ARITHMETIC, "type 0", "bool", Check("and the given inputs with type BOOL")),
+    (_FLOAT_UNARY, "type 0", "bool int32", Check(_UNARY)),
+    (_FLOAT_UNARY, "type 0", "int64", Check(_UNARY, last="8.6")),
+    (_FLOAT_UNARY, "type 0", "int64", Check(_UNARY, "10.1")),
+    (REDUCTIONS, "type 0", "bool", Check(_TYPE, "10.0")),
+    ("Abs Neg Sign", "type 0", "bool", Check(_UNARY)),
+    ("And Or Xor", "type 0", _NOT_BOOL, Check("Elementwise layer only supports operator")),
+    ("ArgMax ArgMin TopK", "type 0", _INTEGERS, Check(_TYPE_ON_8, last="8.5")),
+    ("Clip", "type 0", "bool int8", Check("inputs for Clip!")),
+    ("DeformConv", "type 0", f"bfloat16 {_NOT_FLOAT}", Check("Inputs must be either FLOAT or FLOAT16", "10.1")),
+    ("DepthToSpace GridSample Resize SpaceToDepth Upsample", "type 0", "bool", Check(_TYPE)),
+    ("Gemm MatMul PRelu", "type 0", _INTEGERS, Check(_TYPE)),
+    ("GlobalLpPool", "type 0", f"bfloat16 {_NOT_FLOAT}", Check("are supported in GlobalLpPool", "9.2")),
+    ("Hardmax", "type 0", _NOT_FLOAT, Check(_TYPE, "9.2")),
+    ("HardSwish", "type 0", f"bfloat16 bool {_INTEGERS}", Check("is supported for the HardSwish operator")),
+    ("InstanceNormalization", "type 0", "bfloat16", Check("must be either FLOAT or FLOAT16", "9.0", "10.6")),
+    ("IsNaN", "type 0", f"bool {_INTEGERS}", Check(_UNARY, "10.1")),
+    ("LpNormalization LpPool", "type 0", f"bfloat16 {_NOT_FLOAT}", Check("Only float inputs/outputs supported")),
+    ("MeanVarianceNormalization", "type 0", _NOT_FLOAT, Check("supported in MeanVarianceNormalization")),
+    ("Mish", "type 0", f"bfloat16 {_NOT_FLOAT}", Check("is supported for the Mish operator", "10.0")),
+    ("Not", "type 0", _NOT_BOOL, Check(_UNARY)),
+    ("Pow", "type 0", "bool", Check(_POW)),
+    ("Pow", "type 0", "int32", Check(_POW, last="10.11")),
+    ("Pow", "type 0", "int64", Check(_ELEMENTWISE_ON_8, last="8.6")),
+    ("Pow", "type 0", "int64", Check(_POW, "10.0", "10.11")),
+    ("Pow", "type 1", "int32", Check(_POW, last="10.7")),
+    ("Pow", "type 1", "int64", Check(_ELEMENTWISE_ON_8, last="8.6")),
+    ("Pow", "type 1", "int64", Check(_POW, "10.0", "10.7")),
+    ("Range", "type 0", "float16 bfloat16 int8 bool", Check("input types for Range!")),
+    ("Shrink", "type 0", "bfloat16 bool", Check("are supported in Shrink")),
+    ("Sign", "type 0", _INTEGERS, Check(_UNARY, last="8.6")),
+    ("STFT", "type 0", "float16 bfloat16", Check("Input to STFT must be Float32", "10.5")),
+)
+
+_CONSTANTS = (
+    ("CumSum", "supply 1", _NOT_STORED, Check("Axis input for CumSum must be an initializer!", last="10.7")),
+    ("Dropout", "supply 2", _NOT_STORED, Check("only supports the training_mode input as an initializer")),
+    ("InstanceNormalization", "supply 1", _NOT_STORED, Check("scale tensor is required to be an init", last="9.3")),
+    ("InstanceNormalization", "supply 2", _NOT_STORED, Check("bias tensor is required to be an init", last="9.3")),
+    ("OneHot", "supply 1", "runtime", Check("OneHot does not support dynamic depth input", last="8.5")),
+    ("Pad", "supply 3", _NOT_STORED, Check("does not support dynamic axes for pad!", "10.0", "10.3")),
+    ("ReduceLogSum ReduceSum", "supply 1", _NOT_STORED, Check("Axis input must be an initializer!")),
+    (_REDUCE_AXES_FROM_10, "supply 1", _NOT_STORED, Check("Axis input must be an initializer!", "10.0")),
+    ("Slice", "supply 3", _NOT_STORED, Check("does not support dynamic axes.", last="10.2")),
+    ("Squeeze", "supply 1", _NOT_STORED, Check("Squeeze axes input must be an initializer!", last="10.6")),
+    ("STFT", "supply 1", _NOT_STORED, Check("FrameStep must be an initializer!", "10.5")),
+    ("STFT", "supply 2", _NOT_STORED, Check("windowWeights must be an initializer!", "10.5")),
+    ("STFT", "supply 3", _NOT_STORED, Check("Frame length must be an initializer!", "10.5")),
+    ("TopK", "supply 1", _NOT_STORED, Check("only supports input K as an initializer", last="8.5")),
+    ("TRT_FP4DynamicQuantize", "supply 1", _NOT_STORED, Check("Scale input must be an initializer", "10.8")),
+    ("Unsqueeze", "supply 1", _NOT_STORED, Check("unsqueeze operation should be a constant tensor", last="10.6")),
+)
+
+_ATTRIBUTES = (
+    ("Gelu", "attribute approximate", "not none tanh", Check("Invalid value provided for the Gelu", "10.0")),
+    ("LpNormalization LpPool", "attribute p", "not 1 2", Check("Only L1 and L2 normalization are supported")),
+    ("LSTM", "attribute input_forget", "not 0", Check("Coupled input/forget is unsupported")),
+    ("Mod", "attribute fmod", "0", Check("The fmod attribute is set to 0")),
+    ("NonMaxSuppression", "attribute center_point_box", "not 0 1", Check("for the center_point_box attribute")),
+    ("Pad", "attribute mode", "wrap", Check("Unsupported pad mode", last="9.3")),
+    ("Pad", "attribute mode", "not constant reflect edge wrap", Check("Unsupported pad mode")),
+    (_RANDOM, "attribute dtype", "not 1 10", Check("Unsupported data type")),
+    ("Resize", "attribute antialias", "not 0", Check("Antialiasing is not supported currently", "10.0")),
+    (
+        "Resize",
+        "attribute coordinate_transformation_mode",
+        "not align_corners asymmetric half_pixel pytorch_half_pixel tf_half_pixel_for_nn",
+        Check("TensorRT only supports half_pixel, pytorch_half_pixel"),
+    ),
+    ("Resize", "attribute keep_aspect_ratio_policy", "not stretch", Check("Only `stretch` is supported", "10.0")),
+    ("Resize", "attribute mode", "not nearest linear cubic", Check("Invalid Resize mode")),
+    ("RoiAlign", "attribute mode", "not avg max", Check("Mode must be avg or max!", "10.0")),
+    ("TRT_FP4DynamicQuantize", "attribute block_size", "not 0 16", Check("Only block_size == 16", "10.8")),
+    ("TRT_FP4DynamicQuantize", "attribute scale_type", "not 0 17", Check("scale_type must be FP8", "10.8")),
+    ("Upsample", "attribute mode", "not nearest linear bilinear", Check("can only be nearest, linear, or bilinear")),
+    (_WINDOWS, "attribute output_datatype", "not 1", Check("Output must be float32-type!", "10.4")),
+)
+
+_RANKS = (
+    ("AveragePool MaxPool", "rank 0", "6 7 8", Check("kernel_shape misaligns with the shape of the input")),
+    *(("BatchNormalization", f"rank {at}", "not 1", Check("input must be (C, )")) for at in (1, 2, 3, 4)),
+    ("ConvTranspose", "rank 0", "not 3 4 5", Check("must be at least 3D and at most 5D")),
+    ("DeformConv", "rank 0", "not 3 4", Check("only supports DeformConv on 3D, or 4D tensors", "10.1")),
+    ("DepthToSpace SpaceToDepth", "rank 0", "not 4", Check("NCHW format")),
+    ("Expand", "rank 1", "not 1", Check("The shape tensor is required to be 1D")),
+    ("EyeLike", "rank 0", "not 2", Check("Only 2D tensors are supported")),
+    ("GroupNormalization InstanceNormalization", "rank 0", "0 1 2", Check("should be at least 3D")),
+    ("InstanceNormalization", "rank 0", "6 7 8", Check("InstanceNormalization on 3D, 4D, or 5D", last="9.3")),
+    ("NonMaxSuppression", "rank 0", "not 3", Check("The boxes tensor must be 3D")),
+    ("NonMaxSuppression", "rank 1", "not 3", Check("The scores tensor must be 3D")),
+    ("Resize Upsample", "rank 0", "0", Check("The input tensor cannot be a scalar")),
+    ("ReverseSequence", "rank 0", "0 1", Check("Rank of input must be at least two", "8.6")),
+    ("ReverseSequence", "rank 1", "not 1", Check("Rank of sequence_lens must be one", "8.6")),
+    ("RoiAlign", "rank 1", "not 2", Check("Found incorrect dimensions for ROIs input!")),
+    ("STFT", "rank 0", "not 2 3", Check("only supports STFT on real-valued signals", "10.5")),
+    ("Trilu", "rank 0", "0 1", Check("Trilu input must have at least 2 dimensions!")),
+    ("Trilu", "rank 0", "4 5 6 7 8", Check("Trilu input must have 2 or 3 input dimensions!", last="8.5")),
+    (_WINDOWS, "rank 0", "not 0", Check("Window length must be a scalar!", "10.4")),
+)
+
+# Before 10.0 the parser follows a null pointer in these places, with no message.
+_BLANKS = (
+    ("Conv Gemm DequantizeLinear QuantizeLinear", "blank 2", "yes", Check(_NULL)),
+    ("ConvTranspose", "blank 2", "yes", Check(_NULL, last="10.9")),
+    ("DeformConv", "blank 3", "yes", Check(_NULL, "10.1")),
+    ("DeformConv Slice", "blank 4", "yes", Check(_NULL)),
+    ("Dropout", "blank 2", "yes", Check("only supports the training_mode input as an initializer")),
+    ("LayerNormalization", "blank 2", "yes", Check("", "8.6", "9.3")),
+    ("Slice", "blank 3", "yes", Check(_NULL, last="10.8")),
+    ("Split Squeeze Trilu", "blank 1", "yes", Check(_NULL)),
+)
+
+_OUTPUTS = (("BatchNormalization LayerNormalization", "output", "not 0", Check("doesn't support mode than")),)
+
+FEATURES = tuple(Restriction(*row) for row in (*_TYPES, *_CONSTANTS, *_ATTRIBUTES, *_RANKS, *_BLANKS, *_OUTPUTS))
+
+CONDITIONS = {
+    "4-bit tensor of odd volume": Check("4-bit quantization requies an even number of elements", "10.0"),
+    "INT4 tensor with an odd last axis": Check("tensors with an odd last dimension", "10.0", "10.5"),
+    "Constant is sparse or text": Check("does not support the sparse_value, value_string and value_strings"),
+    "DeformConv pads differ": Check("where the same number of pixels are added", "10.1"),
+    "Dropout of a constant has a mask": Check(_NULL, "10.0"),
+    "Einsum has capitals": Check("Invalid character(s) in Einsum equation"),
+    "EyeLike is dynamic": Check("Eyelike does not work for dynamically shaped tensors"),
+    "Gemm of other ranks": Check("GEMM must have 2D inputs!"),
+    "LpPool is dilated": Check("does not support dilations other than 1", "10.0"),
+    "MaxPool has indices": Check("doesn't support mode than"),
+    "Pad has axes": Check("does not support dynamic axes for pad!", last="9.3"),
+    "Pad is negative": Check("Failed to convert padding!", last="10.3"),
+    "Q/DQ has no zero point": Check("requires 3 inputs for the", last="8.6"),
+    "Q/DQ axis is out of range": Check("Axis must be in the range [0, nbDims", dropped=True),
+    "Q/DQ scales don't fit axis 0, the default": Check("number of scales is not equal to the number of", dropped=True),
+    "Q/DQ scales don't fit": Check("number of scales is not equal to the number of"),
+    "Q/DQ blocks don't fit": Check("Only a single blocking dimension is allowed", "10.0"),
+    "Q/DQ output_dtype is not the zero point's": Check("Mismatch between attribute output_dtype", "10.0"),
+    "Q/DQ output_dtype is invalid": Check("Attribute output_dtype specifies an", "10.0"),
+    "DQ has a float output_dtype": Check("output_dtype specifies an invalid data type", "10.0", "10.9"),
+    "Q/DQ reads a UINT8 input": Check(_TYPE),
+    "DQ reads UINT8 weights": Check(_TYPE, "10.10"),
+    "Q has a computed UINT8 zero point": Check(_TYPE, last="10.9"),
+    "RandomLike of a constant": Check("The input tensor cannot be an initializer", last="10.10"),
+    "Resize has scales for some axes": Check("The shape of input scales must align with the input rank", last="9.3"),
+    "Resize rounds tf_half_pixel_for_nn otherwise": Check("only support round_prefer_floor nearest mode"),
+    "ReverseSequence axis is negative": Check("Invalid batch_axis", "8.6"),
+    "ReverseSequence batch is dynamic": Check("does not support dynamic ReverseSequence lengths", last="8.5"),
+    "Scatter indices exceed the data": Check("Indices dimensions must be less than data dimensions!"),
+    "Slice bounds don't match its axes": Check("misaligns with the shape of input axes"),
+    "Slice step exceeds 32 bits": Check("beyond allowed bounds", "9.0"),
+    "Split can't be even": Check("The last chunk size is negative", "10.0"),
+    "Squeeze of a dynamic shape has no axes": Check("Cannot infer squeeze dimensions", dropped=True),
+    "UINT8 constant is an output": Check("For INT32 tensors, the output type must also be INT32"),
+    "UINT8 is cast to or from an integer": Check("newType == DataType::kFLOAT", last="8.5"),
+    "activation is unknown": Check("Unknown activation type"),
+    "activations differ by direction": Check("do not match the forward pass"),
+    "axis exceeds 32 bits": Check("beyond allowed bounds"),
+    "blank output is beyond the importer's": Check("Node has more output tensors than TRT expected", last="10.5"),
+    "blank outputs are several": Check("Output name is not unique", last="10.5"),
+    "broadcast before opset 7": Check("Pre-opset 7 broadcasting is unsupported"),
+    "function call lacks inputs": Check("LocalFunction has an unexpected number of inputs", "9.0"),
+    "pads come with SAME": Check("Pads attribute should not be specified with SAME_LOWER", "10.0"),
+    "pool is dilated": Check("does not support dilations other than 1"),
+    "training mode": Check("in training mode"),
+}
