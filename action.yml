@@ -58,6 +58,8 @@ runs:
         CONFIRM: ${{ inputs.confirm }}
         PACKAGES: ${{ inputs.packages }}
       run: |
+        # In a container job this Python finds its libpython only so. The job's own environment stays as it is.
+        export LD_LIBRARY_PATH="${PYTHON%/bin/*}/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
         folder=$(mktemp -d "$RUNNER_TEMP/onnxlint.XXXXXX")
         "$PYTHON" -m venv "$folder/venv"
         programs="$folder/venv/bin"
@@ -76,6 +78,7 @@ runs:
       shell: bash
       working-directory: ${{ inputs.working-directory }}
       env:
+        PYTHON: ${{ steps.python.outputs.python-path }}
         FOLDER: ${{ steps.install.outputs.folder }}
         PROGRAM: ${{ steps.install.outputs.program }}
         PATHS: ${{ inputs.paths }}
@@ -83,6 +86,7 @@ runs:
         CONFIRM: ${{ inputs.confirm }}
         ARGS: ${{ inputs.args }}
       run: |
+        export LD_LIBRARY_PATH="${PYTHON%/bin/*}/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
         command=("$PROGRAM" --format github --no-sarif-fixes)
         command+=(--report "sarif=$FOLDER/report.sarif" --report "markdown=$FOLDER/summary.md")
         case "$CONFIRM" in [Tt]rue | TRUE) command+=(--confirm) ;; esac

@@ -49,7 +49,7 @@ def has_ended(pid, patience=10):
 
 # The names and call forms are those of NVIDIA's bindings. Each call that matters is logged as a warning.
 _BINDINGS = """
-import enum, os, signal, sys, time, types
+import ctypes, enum, os, signal, sys, time, types
 
 __version__ = VERSION
 MAJOR = int(VERSION.split(".")[0])
@@ -62,6 +62,11 @@ CREATION_FLAGS = {8: "EXPLICIT_BATCH", 10: "EXPLICIT_BATCH STRONGLY_TYPED"}.get(
 NetworkDefinitionCreationFlag = enum.IntEnum("NetworkDefinitionCreationFlag", CREATION_FLAGS, start=0)
 if GPU:
     sys.modules["__main__"].local_gpu = lambda: {"name": GPU[0], "sm": GPU[1]}
+
+def open_library(path, mode=0, real=ctypes.CDLL):
+    return types.SimpleNamespace(getCreators=None) if path == "exports.so" else real(path, mode)
+
+ctypes.CDLL = open_library
 
 class ILogger:
     pass
@@ -85,6 +90,7 @@ class Builder:
             logger.log(Severity.ERROR, "CUDA initialization failure with error: 35")
             raise TypeError("pybind11::init(): factory function returned nullptr")
     def create_builder_config(self): return Config()
+    def get_plugin_registry(self): return types.SimpleNamespace(load_library=lambda path: record("plugins", path))
     def create_optimization_profile(self): return None
     def create_network(self, flags):
         record("network", flags)

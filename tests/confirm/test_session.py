@@ -213,3 +213,11 @@ def test_an_interpreter_without_the_builder_is_told_from_a_broken_one(tmp_path):
         with pytest.raises(BuilderUnavailable, match=text) as caught:
             BuilderSession(python, "trt").info()
         assert caught.value.missing is missing
+
+
+def test_exported_plugins_are_registered_with_each_builds_own_builder(tmp_path):
+    request = BuildRequest(
+        write_model(tmp_path, "g (float[4] x) => (float[4] y) { y = Relu(x) }"), 87, plugin_libraries=("exports.so",)
+    )
+    with BuilderSession(fake_builder(tmp_path), "trt") as session:
+        assert [session.build(request).log.count("plugins exports.so") for _ in range(2)] == [1, 1]

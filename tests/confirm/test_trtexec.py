@@ -6,6 +6,7 @@ from tests.confirm.fakes import fake_trtexec, has_ended, no_implementation, trte
 
 BUILT = ("[I] Engine built in 12.5 sec.", "[I] Created engine with size: 0.0123 MiB")
 EMPTY = ("[I] Created engine with size: 0 MiB", "[I] Engine built in 336.1 sec.")
+NO_DLA = "[E] Cannot create DLA engine, 0 not available"
 NO_TACTIC = no_implementation("{ForeignNode[a...b]}")
 
 
@@ -37,6 +38,7 @@ def test_another_program_is_refused(tmp_path):
         (trtexec_log(end=None) + "Cuda failure: no driver", "os.abort()", ("skipped", None, "gpu")),
         (trtexec_log("[E] Unknown option: --fp16"), "exit(1)", ("skipped", None, "driver")),
         (trtexec_log("[E] Network And Config setup failed"), "exit(1)", ("skipped", None, "profile")),
+        (trtexec_log(NO_DLA, "[E] Network And Config setup failed"), "exit(1)", ("skipped", None, "gpu")),
         (trtexec_log(end=None), "exit(1)", ("skipped", None, "builder")),
     ],
 )
@@ -87,3 +89,20 @@ def test_flags():
     ]
     assert {*flags} - {*arguments(request, BuilderInfo("trt", "8.6.1"))[0]} == {"--bf16"}
     assert {*flags} - {*arguments(request, BuilderInfo("trt", "11.0.0"))[0]} == {"--fp16", "--bf16"}
+
+
+@pytest.mark.parametrize(
+    ("symbols", "version", "expected"),
+    [
+        (b"\0setLoggerFinder\0getCreators\0", "10.3.0", ["--skipInference", "--dynamicPlugins"]),
+        (b"\0getPluginCreators\0", "8.6.1", ["--skipInference", "--dynamicPlugins"]),
+        (b"\0_ZN8Registry11getCreatorsEv\0", "10.3.0", ["--skipInference", "--staticPlugins"]),
+        (b"", "10.3.0", ["--skipInference", "--staticPlugins"]),
+        (b"\0getCreators\0", "8.5.2", ["--buildOnly", "--plugins"]),
+    ],
+)
+def test_a_plugin_library_gets_the_flag_that_registers_it(tmp_path, symbols, version, expected):
+    library = tmp_path / "plugin.so"
+    library.write_bytes(symbols)
+    flags, _ = arguments(BuildRequest("m.onnx", 87, plugin_libraries=(str(library),)), BuilderInfo("trt", version))
+    assert [flag.partition("=")[0] for flag in flags[1:]] == expected

@@ -77,6 +77,20 @@ def test_the_steps_lint_and_only_then_fail(tmp_path):
     assert (job.output("sarif-file"), job.step("finish").returncode) == ("", 2)
 
 
+def test_python_finds_its_library_wherever_the_tool_cache_is_mounted(tmp_path, monkeypatch):
+    monkeypatch.setenv("LD_LIBRARY_PATH", "/the/jobs")
+    python = save(
+        tmp_path / "cache/bin/python",
+        '#!/bin/sh\necho "$LD_LIBRARY_PATH"\n'
+        '[ "$2" != venv ] || { mkdir -p "$3/bin"; cp "$0" "$3/bin/python"; cp "$0" "$3/bin/onnxlint"; }\n',
+    )
+    python.chmod(0o755)
+    job = Job(tmp_path / "temp")
+    job.values["steps.python.outputs.python-path"] = str(python)
+    said = job.step("install").stdout + job.step("lint").stdout
+    assert said.splitlines() == [f"{tmp_path}/cache/lib:/the/jobs"] * 3
+
+
 def test_actionlint_accepts_the_action_and_the_manuals_workflow(program):
     """actionlint reads an action's inputs but not its steps, so those are also checked as a workflow."""
     program("shellcheck")

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from onnxlint.confirm.builders.protocol import BuildResult, Message
+from onnxlint.confirm.logs.signs import DEVICE_MEMORY
 
 
 def phrase(*texts: str) -> re.Pattern[str]:
@@ -84,6 +85,8 @@ def is_about_sizes(errors: Sequence[str]) -> bool:
 
 def memory_hint(messages: Sequence[Message]) -> list[str]:
     """A layer also has "no implementation" when each of its tactics was skipped for lack of memory."""
+    if any(DEVICE_MEMORY.shows_in(message.text) for message in messages):
+        return [f"{DEVICE_MEMORY.summary} {DEVICE_MEMORY.help}"]
     sizes = [int(size) for message in messages for size in _STARVED_TACTIC.findall(message.text)]
     if not sizes:
         return []

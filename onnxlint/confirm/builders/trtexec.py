@@ -1,10 +1,12 @@
 """Build with the trtexec program, which is all that some machines, such as a Jetson, have."""
 
 import math
+import mmap
 import os
 import re
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -20,6 +22,7 @@ from onnxlint.confirm.builders.protocol import (
 )
 from onnxlint.confirm.builders.verdict import settle
 from onnxlint.confirm.logs.parser import BuildLog, parse_log
+from onnxlint.confirm.logs.signs import NO_DLA
 from onnxlint.native.child import Child, describe_exit
 
 START_SECONDS = 120
@@ -30,7 +33,7 @@ _PRECISION_FLAGS = {
     "fp16": ((0, 0), (11, 0)),
     "int8": ((0, 0), (11, 0)),
     "fp8": ((8, 6), (11, 0)),
-    "bf16": ((10, 0), (11, 0)),
+    "bf16": ((9, 0), (11, 0)),
     "int4": ((10, 1), (11, 0)),
 }
 # Every dynamic input is given a shape, so what trtexec still has to fill in is a shape tensor's values.
@@ -91,7 +94,7 @@ class Trtexec:
 def arguments(request: BuildRequest, info: BuilderInfo) -> tuple[list[str], list[str]]:
     """trtexec's flags for a request, and notes on what this release can't be given."""
     release = tuple(map(int, info.release.split(".")))
-    flags = [f"--onnx={Path(request.path).absolute()}", "--skipInference"]
+    flags = [f"--onnx={Path(request.path).absolute()}", "--skipInference" if release >= (8, 6) else "--buildOnly"]
     notes = []
     # trtexec takes the values of a shape tensor in place of its shape.
     ranges = {**request.shapes, **{name: [values] * 3 for name, values in request.shape_values.items()}}
@@ -107,10 +110,25 @@ def arguments(request: BuildRequest, info: BuilderInfo) -> tuple[list[str], list
         flags.append(f"--memPoolSize=workspace:{math.ceil(request.workspace / MIB)}")
     if request.dla_core is not None:
         flags += [f"--useDLACore={request.dla_core}", "--allowGPUFallback"]
-    flags += [f"--staticPlugins={path}" for path in request.plugin_libraries]
+    flags += [f"--{_plugin_flag(path, release)}={path}" for path in request.plugin_libraries]
     if request.verbose_log:
         flags += ["--verbose", "--profilingVerbosity=detailed"]
     return flags, notes
+
+
+def _plugin_flag(library: str, release: tuple[int, ...]) -> str:
+    """--staticPlugins only opens a library, which registers nothing if it exports its creators instead."""
+    if release < (8, 6):
+        return "plugins"
+    # The name is looked for in the file, since loading the library here would run its code.
+    with (
+        suppress(OSError, ValueError),
+        open(library, "rb") as file,
+        mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content,
+    ):
+        if any(content.find(symbol) >= 0 for symbol in (b"getCreators\0", b"getPluginCreators\0")):
+            return "dynamicPlugins"
+    return "staticPlugins"
 
 
 def _shape(name: str, sizes: Sequence[int]) -> str:
@@ -135,7 +153,8 @@ def _judge(log: BuildLog, status: int | None, timeout: float) -> BuildResult:
     if log.outcome == "built" and status == 0:
         return BuildResult("built", messages=log.messages)
     if "Network And Config setup failed" in result.log:
-        return replace(skipped, cause="profile", reason=f"trtexec refused: {summarize(log.errors)}")
+        cause = "gpu" if NO_DLA.shows_in(result.log) else "profile"
+        return replace(skipped, cause=cause, reason=f"trtexec refused: {summarize(log.errors)}")
     if log.outcome != "failed":
         return replace(skipped, cause="builder", reason=f"trtexec gave no result ({describe_exit(status)})")
     return result

@@ -207,13 +207,12 @@ class Driver:
 
     def load_plugins(self, builder: Any, paths: list[str]) -> None:
         for path in paths:
-            if path in self.libraries:
-                continue
             try:
-                # Loading registers a library's static creators; newer ones export them instead.
-                library = ctypes.CDLL(path, mode=ctypes.RTLD_GLOBAL)
+                # Loading registers a library's static creators, once for the process.
+                library = self.libraries.get(path) or ctypes.CDLL(path, mode=ctypes.RTLD_GLOBAL)
             except OSError as error:
                 raise NoVerdict("plugin", f"the plugin library could not be loaded: {error}") from None
+            # Exported creators go in the builder's own registry, and each build has a new builder.
             if hasattr(library, "getCreators") or hasattr(library, "getPluginCreators"):
                 builder.get_plugin_registry().load_library(path)
             self.libraries[path] = library
