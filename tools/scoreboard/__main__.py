@@ -3,15 +3,16 @@
 import click
 
 from tools.fusion import precision_search, score
-from tools.scoreboard import agreement, field_reports, repairs
+from tools.scoreboard import agreement, classic, field_reports, repairs
 
 
 @click.group()
 def main() -> None:
-    """Score onnxlint against the real TensorRT-RTX builder."""
+    """Score onnxlint against the real TensorRT-RTX builder, and the verdicts of classic TensorRT's parser."""
 
 
 main.add_command(agreement.main, "refusals")
+main.add_command(classic.main, "classic")
 main.add_command(score.main, "fusion")
 main.add_command(precision_search.main, "precision-search")
 main.add_command(field_reports.main, "field")

@@ -25,7 +25,7 @@ class Score:
         self.false += predicted and not refused
 
     def cells(self) -> list[str]:
-        return [_share(self.caught, self.caught + self.missed), _share(self.caught, self.caught + self.false)]
+        return [share(self.caught, self.caught + self.missed), share(self.caught, self.caught + self.false)]
 
 
 @dataclass
@@ -73,12 +73,16 @@ def table(tallies: Mapping[str, Tally], with_peer: bool) -> Iterator[str]:
     for target, tally in tallies.items():
         ours = tally.ours
         row = [target, str(tally.judged), str(ours.caught + ours.missed), *ours.cells()]
-        row += [str(ours.missed), str(ours.false), _share(tally.located, tally.located + len(tally.elsewhere))]
+        row += [str(ours.missed), str(ours.false), share(tally.located, tally.located + len(tally.elsewhere))]
         row += tally.peer.cells() * with_peer
         rows.append([*row, ", ".join(f"{n} {why}" for why, n in sorted(tally.left_out.items())) or "0"])
+    return markdown(rows)
+
+
+def markdown(rows: Sequence[Sequence[str]]) -> Iterator[str]:
+    """A table with aligned columns, whose first row is the header."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    rows.insert(1, ["-" * width for width in widths])
-    for row in rows:
+    for row in (rows[0], ["-" * width for width in widths], *rows[1:]):
         yield "| " + " | ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)) + " |"
 
 
@@ -92,6 +96,6 @@ def disagreements(tallies: Mapping[str, Tally], with_nodes: bool) -> Iterator[st
         yield f"{line} [{'all' if len(names) == len(tallies) else ' '.join(names)}]"
 
 
-def _share(part: int, whole: int) -> str:
+def share(part: int, whole: int) -> str:
     """Rounded down, so that 100.0% means all."""
     return f"{1000 * part // whole / 10:.1f}%" if whole else "-"

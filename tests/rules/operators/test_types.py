@@ -45,10 +45,12 @@ def test_lists_the_types_that_work(case):
         ("MatMul(x, x)", "int32", "8.6", "error"),
         ("Pow(x, x)", "int32", "10.11", "error"),
         ("Pow(x, x)", "int32", "10.12", None),
-        ("Sqrt(x)", "int64", "10.3", "warning"),
-        # NVIDIA's table lists these, although TensorRT-RTX refuses them.
-        ("Relu(x)", "int32", "10.3", None),
-        ("HardSwish(x)", "bfloat16", "10.3", None),
+        ("Sqrt(x)", "int64", "10.0", "warning"),
+        ("Sqrt(x)", "int64", "10.1", "error"),
+        # NVIDIA's table lists these, although TensorRT-RTX refuses them. The parser's source decides.
+        ("Relu(x)", "int32", "10.3", "error"),
+        ("HardSwish(x)", "bfloat16", "10.3", "error"),
+        ("Celu(x)", "float16", "10.3", None),
         # Its table omits these, which ordinary exports have.
         ("Clip(x)", "int64", "10.3", None),
         ("Equal(x, x)", "bool", "8.6", None),
