@@ -1,28 +1,25 @@
-"""Read `ARCH[@PRODUCT[-RELEASE]]`."""
+"""Turn `ARCH[@PRODUCT[-RELEASE]]` into targets."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple
+from contextlib import suppress
+from typing import NamedTuple, TypeAlias
 
 from onnxlint.errors import UsageError, did_you_mean
-from onnxlint.targets.architectures import ARCHITECTURES, GPUS, JETSONS, WITH_DLA, Architecture
-from onnxlint.targets.releases import (
-    JETPACKS,
-    PRODUCT_NAMES,
-    RELEASES,
-    Release,
-    format_release,
-    has_dla,
-    parse_release,
-)
+from onnxlint.targets.architectures import ARCHITECTURES, JETSONS, WITH_DLA, Architecture
+from onnxlint.targets.bundles import DLA_JETPACK, DLA_RELEASE, JETPACK, ONNX_RUNTIME
+from onnxlint.targets.gpus import GPUS, Gpu, find_gpu
+from onnxlint.targets.releases import PRODUCT_NAMES, RELEASES, Release, format_release, has_dla, parse_release
+from onnxlint.targets.software import Software, parse_software
 from onnxlint.targets.target import Target
 
 DEFAULT_TARGETS = ("sm_75", "sm_86", "sm_87", "sm_89", "sm_120")
-_PRODUCTS = {"trt": "trt", "tensorrt": "trt", "rtx": "rtx", "tensorrtrtx": "rtx", "trtrtx": "rtx"}
-_PRODUCTS |= {"jetpack": "jetpack", "jp": "jetpack"}
 _SEE_LIST = "Run `onnxlint --list-targets` for the choices."
+
+#: The releases of each product's builders.
+Installed: TypeAlias = Mapping[str, Sequence[str]]
 
 
 class Selection(NamedTuple):
@@ -32,107 +29,50 @@ class Selection(NamedTuple):
     notices: list[str]
 
 
-def select_targets(specs: str | Iterable[str], installed: Mapping[str, Sequence[str]] | None = None) -> Selection:
-    """Resolve what the user typed. `installed` gives each product's builders, for a target with no release."""
-    words = [word.strip() for spec in ([specs] if isinstance(specs, str) else specs) for word in spec.split(",")]
+def select_targets(specs: str | Iterable[str], installed: Installed | None = None) -> Selection:
+    """Resolve what the user typed. `installed` gives the release of a target that names none."""
+    words = _words(specs)
     if words and not any(words):
         raise UsageError(f"the target is empty. {_SEE_LIST}")
-    notices = []
+    resolved = [_resolve(word, installed or {}) for word in filter(None, words or DEFAULT_TARGETS)]
+    notices = [notice for selection in resolved for notice in selection.notices]
     if not words:
-        notices.append(
+        notices = [
             f"No target was given, so these were checked: {', '.join(DEFAULT_TARGETS)}. Name yours with --target."
-        )
-    resolved = {word: _resolve(word, installed or {}) for word in filter(None, words or DEFAULT_TARGETS)}
-    both = [found[0].sm for found in resolved.values() if len({target.product for target in found}) > 1]
+        ]
+    both = [found[0].sm for found, _ in resolved if len({target.product for target in found}) > 1]
     if both:
+        example = "all" if "all" in map(str.lower, words) else f"sm_{both[0]}"
         notices.append(
-            f"TensorRT and TensorRT-RTX were both checked. To pick one, write sm_{both[0]}@trt or sm_{both[0]}@rtx."
+            f"TensorRT and TensorRT-RTX were both checked. To pick one, write {example}@trt or {example}@rtx."
         )
-    targets = list(dict.fromkeys(target for found in resolved.values() for target in found))
-    for product, release in sorted({(t.product, t.release) for t in targets if t.release > RELEASES[t.product][-1]}):
-        notices.append(
-            f"{PRODUCT_NAMES[product]} {format_release(release)} is newer than onnxlint's data; "
-            f"what is known of {format_release(RELEASES[product][-1])} is carried forward."
-        )
-    return Selection(targets, notices)
+    targets = list(dict.fromkeys(target for selection in resolved for target in selection.targets))
+    for product, release in sorted({(target.product, target.release) for target in targets}):
+        name = f"{PRODUCT_NAMES[product]} {format_release(release)}"
+        if release > RELEASES[product][-1]:
+            newest = format_release(RELEASES[product][-1])
+            notices.append(f"{name} is newer than onnxlint's data; what is known of {newest} is carried forward.")
+        elif release[0] == 9:
+            notices.append(f"Less is known of {name} than of 8.6 and 10.x, so a hazard may be missed there.")
+    return Selection(targets, list(dict.fromkeys(notices)))
 
 
 def parse_target(spec: str) -> Target:
     """The one target that `spec` names."""
-    targets = _resolve(spec, {})
+    targets = _resolve(spec, {}).targets
     if len(targets) > 1:
         raise UsageError(f"target '{spec}' needs a product: add @trt or @rtx")
     return targets[0]
 
 
-def _resolve(spec: str, installed: Mapping[str, Sequence[str]]) -> list[Target]:
-    hardware, at, software = spec.lower().partition("@")
-    hardware, dla = re.subn(r"[-+_: ]*dla\s*$", "", hardware)
-    try:
-        architecture = _architecture(hardware)
-        if dla and architecture.sm not in WITH_DLA:
-            raise UsageError(f"sm_{architecture.sm} has no DLA that onnxlint covers; only Orin (orin-dla) does.")
-        products, version = _software(software, architecture) if at else (list(RELEASES), "")
-        targets = [
-            Target(architecture.sm, product, release, bool(dla))
-            for product in products
-            if at or product == "trt" or architecture.rtx_since
-            for release in _releases(architecture, product, version, installed.get(product, ()))
-        ]
-        if dla and not has_dla(targets[0].release):
-            release = format_release(targets[0].release)
-            raise UsageError(f"TensorRT {release} has no DLA support on Orin; 8.5 to 10.7 and 11.4 do.")
-    except UsageError as error:
-        raise UsageError(f"target '{spec}': {error}") from None
-    return targets
-
-
-def gpu_architecture(name: str) -> int | None:
-    """The architecture of a GPU called "t4", "RTX 4090" or "NVIDIA GeForce RTX 3080 Ti"."""
-    word = re.sub(r"[\s_-]", "", name.lower())
-    word = re.sub(r"^(nvidia|geforce|tesla|jetson|agx|rtx(?=a\d))+", "", word)
-    plain = re.sub(r"(ti|super|laptop|gpu|generation|blackwell|pcie|sxm\d?|(16|32|40|64|80)gb)+$", "", word)
-    return GPUS.get(word) or GPUS.get(plain) or (75 if plain.startswith("quadrortx") else None)
-
-
-def _architecture(word: str) -> Architecture:
-    word = word.strip()
-    number = re.fullmatch(r"(?:sm[-_ ]?)?([0-9]{1,3})(?:\.([0-9]))?", word)
-    sm = int(number[1] + (number[2] or "")) if number else gpu_architecture(word)
-    if sm in ARCHITECTURES:
-        return ARCHITECTURES[sm]
-    family = [f"sm_{entry.sm}" for entry in ARCHITECTURES.values() if entry.family.lower() == word]
-    if family:
-        raise UsageError(f"{word.title()} has several architectures; pick one of {', '.join(family)}.")
-    if re.match(r"(jetpack|trt|tensorrt|rtx)(-?[0-9]+\.|$)", word):
-        example = "orin" if word.startswith("jetpack") else "sm_89"
-        raise UsageError(f"name the architecture first, as in {example}@{word}.")
-    names = [*(f"sm_{known}" for known in ARCHITECTURES), *GPUS]
-    raise UsageError(f"unknown architecture or GPU '{word}'.{did_you_mean(word, names)} {_SEE_LIST}")
-
-
-def _software(text: str, architecture: Architecture) -> tuple[list[str], str]:
-    match = re.fullmatch(r"([a-z_-]*?)[-_]?v?([0-9]{1,4}(?:\.[0-9]{1,4})*)?(?:\.x)?", "".join(text.split()))
-    name = re.sub("[-_]", "", match[1]) if match else text
-    if not match or name not in _PRODUCTS:
-        hint = did_you_mean(name, ("trt", "rtx", "jetpack"))
-        raise UsageError(f"can't read the product in '{text}'; write trt-10.3, rtx-1.7 or jetpack-6.2.{hint}")
-    product, version = _PRODUCTS[name], match[2] or ""
-    if product != "jetpack":
-        return [product], version
-    if architecture.sm not in JETSONS:
-        raise UsageError(f"JetPack runs on Jetson modules only, and sm_{architecture.sm} is not one; use @trt.")
-    wanted = version.split(".")[:2] if version else []
-    known = [entry for key, entry in JETPACKS.items() if key.split(".")[: len(wanted)] == wanted]
-    if not known:
-        raise UsageError(
-            f"the TensorRT release of JetPack {version} is not known (known: {', '.join(JETPACKS)}); "
-            "name the release itself, as in @trt-10.13."
-        )
-    release = format_release(known[-1].release)
-    if known[-1].release < RELEASES["trt"][0]:
-        raise UsageError(f"JetPack {version} ships TensorRT {release}, and onnxlint covers 8.5 and later.")
-    return ["trt"], release
+def smallest_gpu(specs: Iterable[str], target: Target) -> Gpu | None:
+    """Of the GPUs that `specs` names for this target, the one with the least memory, if any has a known amount."""
+    named = []
+    for word in _words(specs):
+        gpu = find_gpu(_split(word)[0])
+        if gpu and gpu.memory and target in _resolve(word, {target.product: [format_release(target.release)]}).targets:
+            named.append(gpu)
+    return min(named, key=lambda gpu: gpu.memory or 0, default=None)
 
 
 def supported_releases(architecture: Architecture, product: str) -> list[Release]:
@@ -140,24 +80,112 @@ def supported_releases(architecture: Architecture, product: str) -> list[Release
     return [release for release in RELEASES[product] if _obstacle(architecture, product, release) is None]
 
 
-def _obstacle(architecture: Architecture, product: str, release: Release) -> str | None:
-    name = f"sm_{architecture.sm} ({architecture.family})"
-    first = architecture.rtx_since if product == "rtx" else architecture.first
-    if first is None:
-        return f"TensorRT-RTX does not support {name}; use sm_{architecture.sm}@trt."
-    if release < first:
-        return f"the first {PRODUCT_NAMES[product]} release known to support {name} is {format_release(first)}."
-    if product == "trt" and architecture.last is not None and release > architecture.last:
-        too_old = ", and onnxlint covers 8.5 and later" if architecture.last < RELEASES["trt"][0] else ""
-        return f"the last TensorRT release for {name} is {format_release(architecture.last)}{too_old}."
+def _words(specs: str | Iterable[str]) -> list[str]:
+    return [word.strip() for spec in ([specs] if isinstance(specs, str) else specs) for word in spec.split(",")]
+
+
+def _split(spec: str) -> tuple[str, bool, str | None]:
+    """The hardware, whether its DLA is meant, and the software if there is an `@`."""
+    hardware, at, software = spec.partition("@")
+    hardware, dla = re.subn(r"(?i)[-+_: ]*dla\s*$", "", hardware)
+    return hardware.strip(), bool(dla), software.lower() if at else None
+
+
+def _resolve(spec: str, installed: Installed) -> Selection:
+    hardware, dla, software = _split(spec)
+    try:
+        if hardware.lower() == "all" and not dla:
+            return _on_every_architecture(software, installed)
+        return _on(_architecture(hardware.lower(), dla), dla, software, installed)
+    except UsageError as error:
+        raise UsageError(f"target '{spec}': {error}") from None
+
+
+def _on_every_architecture(software: str | None, installed: Installed) -> Selection:
+    targets = []
+    for architecture in ARCHITECTURES.values():
+        with suppress(UsageError):
+            targets += _on(architecture, False, software, installed).targets
+    if targets:
+        return Selection(targets, [])
+    is_jetpack = parse_software(software or "", on_jetson=False).bundle is JETPACK
+    return _on(ARCHITECTURES[87 if is_jetpack else 89], False, software, installed)  # raises the reason
+
+
+def _on(architecture: Architecture, dla: bool, text: str | None, installed: Installed) -> Selection:
+    if text is None:
+        choices = [Software("trt"), Software("rtx")] if architecture.rtx_since else [Software("trt")]
+    else:
+        choices = [parse_software(text, on_jetson=architecture.sm in JETSONS)]
+    targets = [
+        Target(architecture.sm, software.product, release, dla)
+        for software in choices
+        for release in _releases(architecture, dla, software, installed.get(software.product, ()))
+    ]
+    notice = _notice(choices[0], targets[0], chosen_for_user=not installed.get("trt"))
+    return Selection(targets, [notice] if notice else [])
+
+
+def _notice(software: Software, target: Target, *, chosen_for_user: bool) -> str | None:
+    release, bundle = f"TensorRT {format_release(target.release)}", software.bundle
+    if bundle is JETPACK:
+        needs = f"Orin's DLA needs {release} on JetPack 7.2.2 and later, so that release was checked."
+        return needs if target.release == DLA_RELEASE else None
+    if target.sm in JETSONS and (bundle is ONNX_RUNTIME or (not bundle and not software.version and chosen_for_user)):
+        example = {72: "xavier@jetpack-5.1", 87: "orin@jetpack-6.2"}.get(target.sm, "thor@jetpack-7.1")
+        return f"On a Jetson, JetPack sets the TensorRT release. {release} was checked; name yours, as in {example}."
+    if bundle is not None:
+        version = f"{bundle.title} {software.version}".strip()
+        return f"{version} is taken as {release}. If you have another, name it, as in @trt-10.3."
     return None
 
 
-def _releases(architecture: Architecture, product: str, version: str, installed: Sequence[str]) -> list[Release]:
+def _architecture(word: str, dla: bool) -> Architecture:
+    number = re.fullmatch(r"(?:sm[-_ ]?)?([0-9]{1,3})(?:\.([0-9]))?", word)
+    gpu = None if number else find_gpu(word)
+    sm = int(number[1] + (number[2] or "")) if number else gpu and gpu.sm
+    if sm in ARCHITECTURES:
+        if dla and sm not in WITH_DLA:
+            raise UsageError(f"sm_{sm} has no DLA that onnxlint covers; only Orin (orin-dla) does.")
+        if dla and gpu and not gpu.has_dla:
+            raise UsageError("Orin Nano has no DLA; AGX Orin and Orin NX do.")
+        return ARCHITECTURES[sm]
+    family = [f"sm_{entry.sm}" for entry in ARCHITECTURES.values() if entry.family.lower() == word]
+    if family:
+        raise UsageError(f"{word.title()} has several architectures; pick one of {', '.join(family)}.")
+    if re.match(r"(jetpack|trt|tensorrt|rtx|deepstream|onnxruntime|ngc|triton(server)?)([-:]?[0-9]+\.|$)", word):
+        example = "orin" if word.startswith("jetpack") else "sm_89"
+        raise UsageError(f"name the architecture first, as in {example}@{word}.")
+    names = [*(f"sm_{known}" for known in ARCHITECTURES), *GPUS, "all"]
+    raise UsageError(f"unknown architecture or GPU '{word}'.{did_you_mean(word, names)} {_SEE_LIST}")
+
+
+def _releases(architecture: Architecture, dla: bool, software: Software, installed: Sequence[str]) -> list[Release]:
+    """The installed releases that fit, if nothing names one; otherwise the newest that fits."""
+    product = software.product
+
+    def usable(releases: Iterable[Release]) -> list[Release]:
+        return [release for release in releases if not _obstacle(architecture, product, release, dla)]
+
+    if not software.version and not software.bundle:
+        present = usable(release for release in map(parse_release, installed) if release >= RELEASES[product][0])
+        if present:
+            return list(dict.fromkeys(present))
+    candidates = _candidates(architecture, dla, software)
+    if not usable(candidates):
+        raise UsageError(_obstacle(architecture, product, candidates[-1], dla))
+    return usable(candidates)[-1:]
+
+
+def _candidates(architecture: Architecture, dla: bool, software: Software) -> list[Release]:
+    product, version, bundle = software
+    if bundle is JETPACK and architecture.sm not in JETSONS:
+        raise UsageError(f"JetPack runs on Jetson modules only, and sm_{architecture.sm} is not one; use @trt.")
+    if bundle is JETPACK and dla and tuple(map(int, version.split(".") if version else ())) >= DLA_JETPACK:
+        return [DLA_RELEASE]
+    if bundle is not None:
+        return bundle.releases(version)
     covered = RELEASES[product]
-    present = [r for r in map(parse_release, installed) if r >= covered[0] and not _obstacle(architecture, product, r)]
-    if present and not version:
-        return list(dict.fromkeys(present))
     if "." in version:
         release = parse_release(version)
         later_11x = product == "trt" and release[0] == covered[-1][0]
@@ -167,7 +195,22 @@ def _releases(architecture: Architecture, product: str, version: str, installed:
     if not candidates:
         span = "8.5, 8.6, 9.0 to 9.3, 10.0 to 10.16, and 11.x" if product == "trt" else "1.4 to 1.7"
         raise UsageError(f"onnxlint covers {PRODUCT_NAMES[product]} {span}, not {version}.")
-    usable = [release for release in candidates if not _obstacle(architecture, product, release)]
-    if not usable:
-        raise UsageError(_obstacle(architecture, product, candidates[-1]))
-    return usable[-1:]
+    return candidates
+
+
+def _obstacle(architecture: Architecture, product: str, release: Release, dla: bool = False) -> str | None:
+    name = f"sm_{architecture.sm} ({architecture.family})"
+    first = architecture.rtx_since if product == "rtx" else architecture.first
+    if first is None:
+        return f"TensorRT-RTX does not support {name}; use sm_{architecture.sm}@trt."
+    if release < first:
+        return f"the first {PRODUCT_NAMES[product]} release known to support {name} is {format_release(first)}."
+    if product == "trt" and architecture.last is not None and release > architecture.last:
+        too_old = ", and onnxlint covers 8.5 and later" if architecture.last < RELEASES["trt"][0] else ""
+        return f"the last TensorRT release for {name} is {format_release(architecture.last)}{too_old}."
+    if dla and not has_dla(release):
+        return (
+            f"TensorRT {format_release(release)} has no DLA support on Orin; 8.5 to 10.7 do, "
+            "and so does 11.4 on JetPack 7.2.2 or later."
+        )
+    return None

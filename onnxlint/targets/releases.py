@@ -1,6 +1,6 @@
 """Products and their releases. docs/targets.md lists the sources."""
 
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
 Release: TypeAlias = tuple[int, int]
 
@@ -16,30 +16,6 @@ RELEASES: dict[str, tuple[Release, ...]] = {
         *((11, minor) for minor in range(5)),
     ),
     "rtx": ((1, 4), (1, 5), (1, 6), (1, 7)),
-}
-
-
-class JetPack(NamedTuple):
-    release: Release
-    source: str
-
-
-_DLA_SW = "https://github.com/NVIDIA/Deep-Learning-Accelerator-SW/blob/ea61780/operators/README.md"
-_TORCH = "https://docs.pytorch.org/TensorRT/v2.6.1/_sources/getting_started/jetpack.rst.txt"
-
-#: The TensorRT release that each JetPack ships.
-JETPACKS = {
-    "4.6": JetPack((8, 2), "https://developer.nvidia.com/jetpack-sdk-461"),
-    "5.0": JetPack((8, 4), "https://developer.nvidia.com/embedded/jetpack-sdk-502"),
-    "5.1": JetPack((8, 5), "https://developer.nvidia.com/embedded/jetpack-sdk-512"),
-    "6.0": JetPack((8, 6), _DLA_SW),
-    "6.1": JetPack((10, 3), _TORCH),
-    "6.2": JetPack((10, 3), _TORCH),
-    "7.1": JetPack(
-        (10, 13),
-        "https://nvidia.github.io/TensorRT-Edge-LLM/latest/user_guide/getting_started/limitations.html",
-    ),
-    "7.2": JetPack((10, 16), "second-hand, from notes that cite NVIDIA's JetPack 7.2 archive page"),
 }
 
 

@@ -3,7 +3,6 @@ import pytest
 from onnxlint.errors import UsageError
 from onnxlint.targets import parse_target, rtx, select_targets, trt
 from onnxlint.targets.architectures import ARCHITECTURES
-from onnxlint.targets.releases import JETPACKS
 
 
 def names(specs, installed=None):
@@ -21,6 +20,8 @@ def test_spellings_of_an_architecture(arch):
         ("rtx4090", ["sm_89@trt-11.4", "sm_89@rtx-1.7"]),
         ("orin@jetpack-6.2", ["sm_87@trt-10.3"]),
         ("orin@jetpack-5.1.2", ["sm_87@trt-8.5"]),
+        ("rubin", ["sm_107@trt-11.4"]),
+        ("orin-dla@trt-10", ["sm_87-dla@trt-10.7"]),
         ("xavier", ["sm_72@trt-8.5"]),
         ("a100@trt-9", ["sm_80@trt-9.3"]),
         ("thor", ["sm_110@trt-11.4"]),
@@ -46,6 +47,14 @@ def test_full_names(spec, expected):
         ("v100@trt-10.5", "the last TensorRT release for sm_70"),
         ("t4@jetpack-6.2", "Jetson modules only"),
         ("orin-dla@trt-10.8", "no DLA support"),
+        ("Jetson Orin Nano 8GB-dla@jetpack-6.2", "Orin Nano has no DLA"),
+        ("sm_107@trt-11.2", "is 11.3"),
+        ("t4@trt-8.4", "covers TensorRT 8.5"),
+        ("t4@trt-9.4", "9.0 to 9.3"),
+        ("t4@trt-10.3-py3", "can't read the product"),
+        ("all@trt-12", "not 12"),
+        ("all@jetpack-9.9", "Nearest known"),
+        ("all@", "can't read the product"),
         ("thor-dla", "only Orin"),
         ("t4@rtx-1.3", "1.4 to 1.7"),
         ("t4@trt-12", r"11.x, not 12\.$"),
@@ -63,6 +72,8 @@ def test_what_was_chosen_for_the_user_is_said():
     assert "No target was given" in select_targets([]).notices[0]
     assert "sm_75@trt or sm_75@rtx" in select_targets("t4").notices[0]
     assert "carried forward" in select_targets("t4@trt-11.9").notices[0]
+    assert "Less is known of TensorRT 9.2" in select_targets("t4@trt-9.2").notices[0]
+    assert not any("JetPack" in notice for notice in select_targets([]).notices)
     assert select_targets("t4@rtx").notices == []
 
 
@@ -78,6 +89,27 @@ def test_release_ranges_are_inclusive_and_numeric():
     assert not rtx().matches(parse_target("86@trt"))
 
 
-def test_every_fact_has_a_source_or_says_that_it_is_second_hand():
-    sources = [entry.source for entry in (*ARCHITECTURES.values(), *JETPACKS.values())]
-    assert [source for source in sources if not source.startswith(("https://", "second-hand"))] == []
+def test_every_architecture_has_a_source():
+    assert all(entry.source.startswith("https://") for entry in ARCHITECTURES.values())
+
+
+def test_all_is_every_architecture_with_each_products_newest_release():
+    everything = names("ALL")
+    assert {"sm_61@trt-8.6", "sm_70@trt-10.4", "sm_72@trt-8.5", "sm_107@trt-11.4", "sm_121@rtx-1.7"} <= set(everything)
+    each = names([f"sm_{sm}" for sm in ARCHITECTURES if sm not in (53, 62)])  # those two end before 8.5
+    assert everything == each
+    (notice,) = select_targets("all").notices
+    assert "all@trt or all@rtx" in notice
+
+
+def test_all_with_a_release_is_the_architectures_that_it_supports():
+    assert names("all@rtx-1.4") == [f"sm_{sm}@rtx-1.4" for sm in (75, 80, 86, 89, 120)]
+    assert names("all@jetpack-5.1") == ["sm_72@trt-8.5", "sm_87@trt-8.5"]
+
+
+@pytest.mark.parametrize(
+    ("spec", "told"),
+    [("orin", True), ("thor@trt", True), ("sm_87", True), ("orin@jetpack-6.2", False), ("sm_87@trt-10.3", False)],
+)
+def test_a_jetson_with_no_release_is_told_that_jetpack_sets_it(spec, told):
+    assert any("JetPack sets" in notice for notice in select_targets(spec).notices) == told
