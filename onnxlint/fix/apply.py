@@ -17,14 +17,14 @@ from onnxlint.model.protos import pb
 from onnxlint.model.tensors import Tensor
 
 
-def apply_edits(graph: Graph, edits: Sequence[Edit]) -> Graph:
+def apply_edits(graph: Graph, edits: Sequence[Edit], splicer: Splicer | None = None) -> Graph:
+    """Pass a `splicer` to learn from it which edit made which value."""
     model = pb.ModelProto()
     model.CopyFrom(graph.proto)
     by_scope: dict[Scope, list[Edit]] = {}
-    for edit in edits:
-        if edit.added:
-            by_scope.setdefault(edit.scope, []).append(edit)
-    splicer = Splicer(graph)
+    for part in (part for edit in edits for part in (edit, *edit.parts) if part.added):
+        by_scope.setdefault(part.scope, []).append(part)
+    splicer = splicer or Splicer(graph)
     # Innermost first, while the positions of the nodes around a body still hold.
     for scope in sorted(by_scope, key=lambda scope: -len(list(scope.nodes[0].enclosing()))):
         splicer.splice(_counterpart(scope, model), by_scope[scope])
@@ -33,7 +33,15 @@ def apply_edits(graph: Graph, edits: Sequence[Edit]) -> Graph:
     for edit in edits:
         if edit.conversion:
             _convert(model, graph, *edit.conversion)
+        if edit.new_opset:
+            set_opset(model, edit.new_opset)
     return Graph(graph.file.with_proto(model), graph.profile)
+
+
+def set_opset(model: pb.ModelProto, version: int) -> None:
+    for entry in (*model.opset_import, *(entry for function in model.functions for entry in function.opset_import)):
+        if entry.domain in ("", "ai.onnx"):
+            entry.version = version
 
 
 def _counterpart(scope: Scope, model: pb.ModelProto) -> pb.GraphProto:

@@ -7,16 +7,19 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from onnxlint.check.edit import Edit, Fix, NotFixableError
-from onnxlint.fix.compare import Comparison
+from onnxlint.fix.comparison import Comparison
+from onnxlint.fix.defaults import defaults, frozen_by
 from onnxlint.model.elements import Node
+from onnxlint.model.graph import Graph
 from onnxlint.results.findings import Finding
 from onnxlint.results.reports import ModelReport
+from onnxlint.results.wording import listing
 
 #: For a rule, a node's path and a fix's summary: why that fix is not to be tried again.
 Refusals: TypeAlias = dict[tuple[str, str | None, str], str]
 
 
-@dataclass
+@dataclass(eq=False)
 class Candidate:
     """One edit, and the findings that it should end. `comparison` is set once its outputs are checked."""
 
@@ -26,6 +29,15 @@ class Candidate:
     comparison: Comparison | None = None
     unchecked_because: str = ""
 
+    @property
+    def edits(self) -> list[Edit]:
+        return [self.edit, *self.edit.parts]
+
+    @property
+    def nodes(self) -> list[Node]:
+        """Those that it rewrites. An edit of the whole model names one only to have a scope."""
+        return [node for edit in self.edits if edit.added for node in edit.nodes]
+
     def refuse(self, refusals: Refusals, reason: str) -> None:
         refusals.update(((f.rule, f.node_path, self.fix.summary), reason) for f in self.findings)
 
@@ -34,46 +46,71 @@ def offers(report: ModelReport) -> Iterator[Finding]:
     return (finding for finding in report.findings if finding.rewrites and finding.severity != "note")
 
 
-def choose(report: ModelReport, unsafe: bool, refusals: Refusals) -> list[Candidate]:
-    """Edits that touch no node in common. Unsafe ones wait until no safe one is left."""
+def choose(graph: Graph, report: ModelReport, unsafe: bool, refusals: Refusals) -> list[Candidate]:
+    """Edits that touch no node in common. Safe ones go first, and local ones before one of the whole model."""
+    choice = _Choice(graph, unsafe)
     for safety in ("safe", "unsafe") if unsafe else ("safe",):
-        chosen: list[Candidate] = []
-        owner: dict[Node | None, Candidate] = {}
         for finding in offers(report):
             for fix in finding.rewrites:
                 key = (finding.rule, finding.node_path, fix.summary)
                 if fix.safety == safety and key not in refusals:
                     try:
-                        _add(finding, fix, chosen, owner)
+                        choice.add(finding, fix)
                         break
                     except NotFixableError as error:
                         refusals[key] = str(error)
-        if chosen:
-            return chosen
+        if choice.local or choice.whole:
+            return choice.local or [next(iter(choice.whole.values()))]
     return []
 
 
-def _add(finding: Finding, fix: Fix, chosen: list[Candidate], owner: dict[Node | None, Candidate]) -> None:
-    """Join the candidate that covers the finding, or start one. One that would overlap waits for the next round."""
-    covering = owner.get(finding.subject) or owner.get(None)
-    if covering is not None:
-        if (covering.findings[0].rule, covering.fix.summary) == (finding.rule, fix.summary):
-            covering.findings.append(finding)
-        return
-    try:
-        edit = fix.plan()
-    except NotFixableError:
-        raise
-    except Exception as error:
-        raise NotFixableError(f"the rewrite failed on this node ({type(error).__name__}: {error})") from None
-    touched = [*edit.nodes, *_inner(edit.nodes)]
-    if any(node in owner for node in touched) or (edit.conversion and chosen):
-        return
-    candidate = Candidate(fix, edit, [finding])
-    chosen.append(candidate)
-    owner.update(dict.fromkeys([None] if edit.conversion else touched, candidate))
-    if finding.subject is not None:
-        owner.setdefault(finding.subject, candidate)
+class _Choice:
+    def __init__(self, graph: Graph, unsafe: bool) -> None:
+        self.local: list[Candidate] = []
+        self.whole: dict[tuple[str, str], Candidate] = {}
+        self._unsafe = unsafe
+        self._defaults = defaults(graph)
+        self._owner: dict[Node | None, Candidate] = {}
+        self._failures: dict[int, str] = {}
+
+    def add(self, finding: Finding, fix: Fix) -> None:
+        """Join the candidate that covers the finding, or start one. One that would overlap waits for the next round."""
+        kind = (finding.rule, fix.summary)
+        covering = self.whole.get(kind) or self._owner.get(finding.subject)
+        if covering is not None:
+            if (covering.findings[0].rule, covering.fix.summary) == kind:
+                covering.findings.append(finding)
+            return
+        candidate = self._planned(finding, fix)
+        touched = [*candidate.edit.nodes, *_inner(candidate.edit.nodes)]
+        if candidate.edit.whole_model:
+            self.whole[kind] = candidate
+        elif not any(node in self._owner for node in touched):
+            self.local.append(candidate)
+            self._owner.update(dict.fromkeys(touched, candidate))
+            if finding.subject is not None:
+                self._owner.setdefault(finding.subject, candidate)
+
+    def _planned(self, finding: Finding, fix: Fix) -> Candidate:
+        """A fix that many findings share fails only once."""
+        if id(fix) not in self._failures:
+            try:
+                edit = fix.plan()
+                return Candidate(self._graded(fix, edit), edit, [finding])
+            except NotFixableError as error:
+                self._failures[id(fix)] = str(error)
+            except Exception as error:
+                self._failures[id(fix)] = f"the rewrite failed on this node ({type(error).__name__}: {error})"
+        raise NotFixableError(self._failures[id(fix)])
+
+    def _graded(self, fix: Fix, edit: Edit) -> Fix:
+        names = frozen_by(edit, self._defaults)
+        if not names:
+            return fix
+        fact = f"would ignore a value that is fed for {listing(names, 3)}, an input with a default"
+        if not self._unsafe:
+            raise NotFixableError(f"it {fact}; --unsafe-fixes applies it all the same")
+        return fix._replace(safety="unsafe", caveat=f"{fix.caveat} The result {fact}.".strip())
 
 
 def _inner(nodes: list[Node]) -> Iterator[Node]:

@@ -3,15 +3,25 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Iterable, Mapping, Sequence
 
 from onnxlint.check.edit import NotFixableError
+from onnxlint.fix.candidates import Candidate
 from onnxlint.fix.walk import all_tensors
+from onnxlint.model.elements import Node
 from onnxlint.model.graph import Graph
 from onnxlint.model.protos import pb
 from onnxlint.native.runtime import Runtime, UncheckedError
 from onnxlint.results.findings import Finding
 from onnxlint.results.reports import ModelReport
+
+
+class CulpritsError(NotFixableError):
+    """Of the rewrites that were applied together, these are at fault, each for its reason."""
+
+    def __init__(self, reasons: Mapping[Candidate, str]) -> None:
+        super().__init__(next(iter(reasons.values())))
+        self.reasons = reasons
 
 
 def _complaints(runtime: Runtime, graph: Graph) -> list[str | None]:
@@ -43,25 +53,52 @@ def check_valid(runtime: Runtime, before: Graph, after: Graph, same_interface: b
         raise NotFixableError("it would change the model's inputs or outputs")
 
 
-def _errors(findings: Collection[Finding]) -> Counter[tuple[str, str]]:
-    return Counter((f.rule, target) for f in findings if f.severity == "error" for target in f.targets)
+def _errors(findings: Iterable[Finding]) -> list[tuple[Finding, str]]:
+    return [(f, target) for f in findings if f.severity == "error" for target in f.targets]
 
 
-def _count(report: ModelReport, rule: str) -> int:
-    return sum(len(f.targets) for f in report.findings if f.rule == rule and f.severity != "note")
+def _counts(report: ModelReport) -> Counter[str]:
+    return Counter(f.rule for f in report.findings if f.severity != "note" for _ in f.targets)
 
 
-def check_findings(graph: Graph, before: ModelReport, after: ModelReport, fixed: Collection[Finding]) -> None:
-    """The findings are gone, and no chosen target has a new error."""
+def check_gone(before: ModelReport, after: ModelReport, batch: Sequence[Candidate]) -> None:
+    """The findings that the rewrites are for are gone, and haven't come back under another name."""
     if len(after.problems) > len(before.problems):
         raise NotFixableError(f"the result could not be linted: {after.problems[-1]}")
     left = {(f.rule, f.node_path, f.message, t) for f in after.findings if f.severity != "note" for t in f.targets}
-    for finding in fixed:
-        stays = any((finding.rule, finding.node_path, finding.message, t) in left for t in finding.targets)
-        if stays or _count(after, finding.rule) >= _count(before, finding.rule):
-            raise NotFixableError(f"the finding would remain on {', '.join(finding.targets)}")
+    old, new = _counts(before), _counts(after)
+    reasons = {
+        candidate: f"the finding would remain on {', '.join(f.targets)}"
+        for candidate in batch
+        for f in candidate.findings
+        if new[f.rule] >= old[f.rule] or any((f.rule, f.node_path, f.message, t) in left for t in f.targets)
+    }
+    if reasons:
+        raise CulpritsError(reasons)
+
+
+def check_no_new_error(graph: Graph, before: ModelReport, after: ModelReport, makers: Mapping[str, Candidate]) -> None:
+    """`makers` has the rewrite that made each new value."""
     # A node whose inputs were unknown before may only now be seen to be at fault. The rewrite didn't cause that.
     unseen = {node.path for node in graph.nodes if any(v.dtype is None or v.shape is None for v in node.operands)}
-    old, new = ([f for f in report.findings if f.node_path not in unseen] for report in (before, after))
-    for rule, target in _errors(new) - _errors(old):
+    old, new = (_errors(f for f in report.findings if f.node_path not in unseen) for report in (before, after))
+    excess = Counter((f.rule, target) for f, target in new) - Counter((f.rule, target) for f, target in old)
+    known = {(f.rule, f.node_path, target) for f, target in old}
+    reasons = {}
+    for finding, target in new:
+        if (finding.rule, target) in excess and (finding.rule, finding.node_path, target) not in known:
+            maker = _maker(finding.subject, makers)
+            if maker and maker not in reasons and not any((finding.rule, n.path, target) in known for n in maker.nodes):
+                reasons[maker] = f"it would cause the error {finding.rule} on {target}"
+    if reasons:
+        raise CulpritsError(reasons)
+    for rule, target in excess:
         raise NotFixableError(f"it would cause the error {rule} on {target}")
+
+
+def _maker(node: Node | None, makers: Mapping[str, Candidate]) -> Candidate | None:
+    """The rewrite that made the node, or else the only one that feeds it."""
+    if node is None:
+        return None
+    feeders = {makers[value.name] for value in node.operands if value.name in makers}
+    return makers.get(node.result.name) or (feeders.pop() if len(feeders) == 1 else None)

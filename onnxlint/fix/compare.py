@@ -1,90 +1,213 @@
-"""Run two models on the same seeded inputs and compare their outputs."""
+"""Run a model and its rewrite on the same inputs and compare their outputs."""
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property
+from itertools import repeat
 
 import numpy as np
 
 from onnxlint.check.edit import NotFixableError
-from onnxlint.model.dtypes import FLOAT16_MAX
+from onnxlint.fix.comparison import Comparison
+from onnxlint.fix.trials import GIVEN, Trial
+from onnxlint.model.dtypes import FLOAT16_MAX, FLOATS
 from onnxlint.model.graph import Graph
-from onnxlint.model.infer.evaluation import Evaluation
 from onnxlint.model.tensors import Array
 from onnxlint.native.runnable import NARROW, Runnable
-from onnxlint.native.runtime import Runtime, UncheckedError
-from onnxlint.native.samples import sample_inputs
+from onnxlint.native.runtime import Runtime, Session, UncheckedError
+from onnxlint.native.samples import NORMAL, UNIT, worth_drawing
 
 #: An element may differ by this share of its own size plus the output's largest. Other types must be equal.
 #: FP16 and BF16 are compared in FP32, but a rewrite may store a computed constant in them, which rounds it.
 TOLERANCE = {"float64": 1e-9, "float32": 1e-4, "float16": 1e-3, "bfloat16": 8e-3}
 #: The same for a rewrite that lowers precision. Also the share of integer outputs, such as labels, that may flip.
 LOSSY_TOLERANCE = 1e-2
-MOST_ELEMENTS = 2**28
+#: Where the original is ill-conditioned, any order of summing gives another result. So a rewrite may also differ by
+#: NOISE_FACTOR times as much as the original does when its inputs move by up to NOISE_STEPS rounding steps.
+NOISE_STEPS = 8
+NOISE_FACTOR = 4
+NOISE_RUNS = 2
+
+Outputs = list[Array]
 
 
-class Comparison(NamedTuple):
-    """The largest absolute difference in any output, and how it was found."""
+class Reference:
+    """What the original computes in each trial. It is run once, without rounding, for any number of rewrites.
 
-    difference: float
-    method: str
-
-
-def compare(runtime: Runtime, before: Graph, after: Graph, at: Evaluation, lossy: bool) -> Comparison:
-    """Raises `NotFixableError` if the outputs differ, and `UncheckedError` if `before` can't be run.
-
-    `before` is always run without rounding. If `lossy`, `after` is rounded to FP16 wherever it has that type.
+    sizes: those that were wanted, so that a report can say which were not tried.
     """
-    sizes = [at[value].volume for value in before.values if value.tensor is None]
-    if any(isinstance(size, int) and size > MOST_ELEMENTS for size in sizes):
-        raise UncheckedError(f"a tensor has over {MOST_ELEMENTS:,} elements")
-    reference = Runnable(before, round_half=False)
-    inputs = sample_inputs(before, at)
+
+    def __init__(self, runtime: Runtime, trials: Sequence[Trial], sizes: Iterable[str] = ()) -> None:
+        self._runtime = runtime
+        self._trials = trials
+        self._wanted = [*sizes, *(values.name for values in worth_drawing(trials[0].graph))] if sizes else []
+        self._noises: dict[Trial, list[float]] = {}
+        self._method = self._problem = ""
+
+    def compare(self, rewritten: Callable[[Graph], Graph], lossy: bool) -> Comparison:
+        """Raises `NotFixableError` if the outputs differ, and `UncheckedError` if the original can't be run.
+
+        A safe rewrite must hold in every trial. A `lossy` one is rounded to FP16 wherever it has that type, and must
+        hold on the user's samples, or else on one ordinary range; its other misses are only reported.
+        """
+        if not self._expected:
+            raise UncheckedError(self._problem)
+        held: dict[Trial, float] = {}
+        misses: dict[Trial, str] = {}
+        for before, trials in _by_graph(self._expected).items():
+            after = rewritten(before)
+            types = {value.dtype for value in (*before.values, *after.values)}
+            narrow = [dtype for dtype in NARROW if dtype in types]
+            slack = LOSSY_TOLERANCE if lossy else TOLERANCE[narrow[0]] if narrow else 0
+            runnable = Runnable(after, round_half=lossy)
+            with runnable.session(self._runtime) as session:
+                for trial in trials:
+                    try:
+                        held[trial] = self._judge(trial, session.run(runnable.feeds(trial.inputs())), slack, lossy)
+                    except UncheckedError as error:
+                        misses[trial] = f"{trial}, the rewritten model doesn't run: {error}"
+                    except NotFixableError as error:
+                        misses[trial] = f"{trial}, {error}"
+                    if trial in misses and (not lossy or trial.values is GIVEN):
+                        raise NotFixableError(misses[trial])
+        first = next(iter(self._expected))
+        if first in misses and not any(trial.values in (NORMAL, UNIT) and trial.at is first.at for trial in held):
+            raise NotFixableError(misses[first])
+        widening = "" if not narrow else ", FP16 emulated" if lossy else ", on a copy widened to FP32"
+        return self._summary(self._method + widening, held, misses)
+
+    def _summary(self, method: str, held: dict[Trial, float], misses: dict[Trial, str]) -> Comparison:
+        differences: dict[str, float] = {}
+        for trial, difference in held.items():
+            differences[trial.values.name] = max(difference, differences.get(trial.values.name, 0))
+        ran = {name for trial in self._expected for name in (trial.size, trial.values.name)}
+        first_misses = {trial.values: why for trial, why in reversed(misses.items())}
+        return Comparison(
+            method,
+            differences,
+            tuple(dict.fromkeys(trial.size for trial in held if trial.size)),
+            tuple(name for name in self._wanted if name not in ran),
+            tuple(why for why in misses.values() if why in first_misses.values()),
+        )
+
+    @cached_property
+    def _expected(self) -> dict[Trial, Outputs]:
+        """Less the trials that the original fails, or in which it gives no finite value."""
+        found: dict[Trial, Outputs] = {}
+        for graph, trials in _by_graph(self._trials).items():
+            try:
+                found.update(self._run_original(graph, trials))
+            except UncheckedError as error:
+                self._problem = self._problem or str(error)
+        return found
+
+    def _run_original(self, graph: Graph, trials: list[Trial]) -> Iterator[tuple[Trial, Outputs]]:
+        runnable = Runnable(graph, round_half=False)
+        failed_sizes = set()
+        with runnable.session(self._runtime) as session:
+            for trial in trials:
+                if trial.size in failed_sizes:
+                    continue
+                try:
+                    outputs = _run_with_valid_indices(session, runnable, trial)
+                except UncheckedError as error:
+                    self._problem = self._problem or str(error)
+                    if trial.values is NORMAL:
+                        failed_sizes.add(trial.size)
+                    continue
+                floats = [array for array in outputs if array.dtype.kind == "f" and array.size]
+                if floats and not any(np.isfinite(array).any() for array in floats):
+                    self._problem = self._problem or "the original gives no finite value on the sample inputs"
+                else:
+                    self._method = session.method
+                    yield trial, outputs
+
+    def _judge(self, trial: Trial, actual: Outputs, slack: float, lossy: bool) -> float:
+        def largest(noises: Iterable[float]) -> float:
+            each = zip(trial.graph.outputs, self._expected[trial], actual, noises, strict=False)
+            return max((_difference(v.name, a, b, slack, lossy, noise) for v, a, b, noise in each), default=0.0)
+
+        try:
+            return largest(repeat(0))
+        except NotFixableError:
+            if trial not in self._noises:
+                self._noises[trial] = self._noise(trial)
+            return largest(self._noises[trial])
+
+    def _noise(self, trial: Trial) -> list[float]:
+        """For each output, how far a rewrite may move it on account of the original's own conditioning."""
+        random, expected = np.random.default_rng(0), self._expected[trial]
+        runnable = Runnable(trial.graph, round_half=False)
+        feeds = runnable.feeds(trial.inputs())
+        noises = [0.0] * len(expected)
+        with runnable.session(self._runtime) as session:
+            for _ in range(NOISE_RUNS if any(array.dtype.kind == "f" for array in feeds.values()) else 0):
+                try:
+                    moved = session.run({name: _jittered(array, random) for name, array in feeds.items()})
+                except UncheckedError:
+                    break
+                noises = [max(noise, _movement(a, b)) for noise, a, b in zip(noises, expected, moved, strict=True)]
+        return [NOISE_FACTOR * noise for noise in noises]
+
+
+def _by_graph(trials: Iterable[Trial]) -> dict[Graph, list[Trial]]:
+    grouped: dict[Graph, list[Trial]] = {}
+    for trial in trials:
+        grouped.setdefault(trial.graph, []).append(trial)
+    return grouped
+
+
+def _run_with_valid_indices(session: Session, runnable: Runnable, trial: Trial) -> Outputs:
+    """If seeded integers are out of range, the trial uses zeros from now on."""
     try:
-        expected, method = _run(runtime, reference, inputs)
+        return session.run(runnable.feeds(trial.inputs()))
     except UncheckedError:
-        if all(array.dtype.kind == "f" for array in inputs):
+        if trial.sample is not None or all(value.dtype in FLOATS for value in trial.graph.inputs):
             raise
-        inputs = sample_inputs(before, at, zeros=True)
-        expected, method = _run(runtime, reference, inputs)
-    del reference
-    floats = [array for array in expected if array.dtype.kind == "f" and array.size]
-    if floats and not any(np.isfinite(array).any() for array in floats):
-        raise UncheckedError("the original gives no finite value on the sample inputs")
-    try:
-        actual, _ = _run(runtime, Runnable(after, round_half=lossy), inputs)
-    except UncheckedError as error:
-        raise NotFixableError(f"the rewritten model doesn't run: {error}") from None
-
-    narrow = [dtype for dtype in NARROW if any(value.dtype == dtype for value in (*before.values, *after.values))]
-    slack = LOSSY_TOLERANCE if lossy else TOLERANCE[narrow[0]] if narrow else 0
-    pairs = zip(before.outputs, expected, actual, strict=True)
-    difference = max((_difference(value.name, a, b, slack, lossy) for value, a, b in pairs), default=0.0)
-    if narrow:
-        method += ", FP16 emulated" if lossy else ", on a copy widened to FP32"
-    return Comparison(difference, method)
+    trial.zeros = True
+    return session.run(runnable.feeds(trial.inputs()))
 
 
-def _run(runtime: Runtime, runnable: Runnable, inputs: list[Array]) -> tuple[list[Array], str]:
-    with runnable.session(runtime) as session:
-        return session.run(runnable.feeds(inputs)), session.method
+def _jittered(array: Array, random: np.random.Generator) -> Array:
+    """Masks keep their values, since `1 - keep` is multiplied by a huge number."""
+    if array.dtype.kind != "f" or np.isin(array, (0, 1)).all():
+        return array
+    steps = random.integers(-NOISE_STEPS, NOISE_STEPS, array.shape, np.int8, endpoint=True)
+    with np.errstate(all="ignore"):
+        return np.asarray(array * (1 + steps * np.finfo(array.dtype).eps), array.dtype)
 
 
-def _difference(name: str, expected: Array, actual: Array, slack: float, lossy: bool) -> float:
+def _movement(expected: Array, moved: Array) -> float:
+    """The largest change of an ordinary float; or the share of the other elements that changed."""
+    if expected.shape != moved.shape or not expected.size:
+        return 0.0
+    if expected.dtype.kind != "f":
+        return float(np.mean(expected != moved))
+    with np.errstate(all="ignore"):
+        gap = np.abs(expected - moved)
+        return float(np.max(gap, initial=0, where=gap <= FLOAT16_MAX))
+
+
+def _difference(name: str, expected: Array, actual: Array, slack: float, lossy: bool, noise: float) -> float:
     if expected.shape != actual.shape:
         raise NotFixableError(f"'{name}' would have the shape {list(actual.shape)}, not {list(expected.shape)}")
+    if np.array_equal(expected, actual):
+        return 0.0
     if expected.dtype.kind != "f":
-        changed = float(np.mean(expected != actual)) if expected.size else 0.0
-        if changed > (slack if lossy else 0):
+        changed = float(np.mean(expected != actual))
+        if changed > (slack if lossy else 0) + noise:
             raise NotFixableError(f"{changed:.1%} of the elements of '{name}' would change")
         return 0.0
+    finite = np.isfinite(expected)
+    if not np.isfinite(actual).all(where=finite):
+        raise NotFixableError(f"'{name}' would be NaN or infinite")
     with np.errstate(all="ignore"):
-        size = np.abs(expected)
-        same = (expected == actual) | (np.isnan(expected) & np.isnan(actual))
-        gap = np.where(same, 0, np.abs(expected - actual))
+        size = np.where(finite, np.abs(expected), 0)
+        gap = np.where((expected == actual) | np.isnan(expected), 0, np.abs(expected - actual))
         # A mask's huge values must not excuse errors in the ordinary ones.
         scale = np.max(size, initial=0, where=size <= FLOAT16_MAX)
-        allowed = max(slack, TOLERANCE.get(expected.dtype.name, 0)) * (np.where(np.isfinite(size), size, 0) + scale)
+        allowed = max(slack, TOLERANCE.get(expected.dtype.name, 0)) * (size + scale) + noise
     largest = float(np.max(gap, initial=0))
     if not (gap <= allowed).all():
         raise NotFixableError(f"'{name}' would differ by {largest:.3g}, in values of up to {scale:.3g}")

@@ -54,17 +54,20 @@ def byte_patches(
     key = (finding.rule, finding.subject)
     if finding.subject is None or finding.subject.call or len(graph.nodes) > MOST_NODES:
         return None
-    if key not in done and len(done) < MOST_PER_MODEL and _may_be_small(finding):
+    if key not in done and len(done) < MOST_PER_MODEL and _may_be_small(graph, finding):
         fixed = _fixed(graph, finding, options, runtime, rules)
         done[key] = None if fixed is None else _replacements(graph, fixed)
     return done.get(key)
 
 
-def _may_be_small(finding: Finding) -> bool:
+def _may_be_small(graph: Graph, finding: Finding) -> bool:
     """Spares checking a rewrite whose new weights are too large for a patch."""
-    for candidate in choose(ModelReport("", (), findings=[finding]), unsafe=False, refusals={}):
+    for candidate in choose(graph, ModelReport("", (), findings=[finding]), unsafe=False, refusals={}):
         stored = [item for new in candidate.edit.added for item in new.attrs.values() if isinstance(item, Constant)]
-        return sum(constant.array.size * BITS[constant.dtype] // 8 for constant in stored) <= MOST_BYTES
+        return (
+            not candidate.edit.whole_model
+            and sum(constant.array.size * BITS[constant.dtype] // 8 for constant in stored) <= MOST_BYTES
+        )
     return False
 
 
@@ -80,7 +83,7 @@ def _fixed(graph: Graph, finding: Finding, options: Options, runtime: Runtime, r
                 found.rewrites = ()
         return report
 
-    rounds = Rounds(graph, relint(graph), relint, runtime, unsafe=False, whole_model=False)
+    rounds = Rounds(graph, relint(graph), relint, runtime, unsafe=False)
     rounds.run()
     return rounds.graph if rounds.applied else None
 

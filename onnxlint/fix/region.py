@@ -1,22 +1,40 @@
-"""Cut an edit's nodes out as a model of their own, before and after the edit."""
+"""Compare an edit's nodes as a model of their own, before and after the edit."""
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+
 from onnxlint.check.edit import Edit
-from onnxlint.fix.apply import prune
+from onnxlint.fix.apply import prune, set_opset
+from onnxlint.fix.compare import Reference
+from onnxlint.fix.comparison import Comparison
 from onnxlint.fix.splice import Splicer
+from onnxlint.fix.trials import seeded
 from onnxlint.model.dtypes import CODES, FLOATS, NUMPY
 from onnxlint.model.elements import Value
 from onnxlint.model.encode import make_tensor
 from onnxlint.model.graph import Graph
 from onnxlint.model.infer.evaluation import Evaluation
 from onnxlint.model.protos import pb
-from onnxlint.native.runtime import UncheckedError
+from onnxlint.native.runtime import Runtime, UncheckedError
 
 _ANY_LENGTH = 3
 
 
-def cut_out(graph: Graph, edit: Edit, at: Evaluation) -> tuple[Graph, Graph]:
+def compare_region(
+    runtime: Runtime, graph: Graph, edit: Edit, sizes: Mapping[str, Evaluation], lossy: bool, opset: int | None
+) -> Comparison:
+    """Raises as `Reference.compare` does. `opset` is the model's afterwards, if that changes."""
+    regions: dict[str, tuple[Graph, Evaluation]] = {}
+    rewritten: dict[Graph, Graph] = {}
+    for size, at in sizes.items():
+        before, after = _cut_out(graph, edit, at, opset)
+        if not any(before.proto == other.proto for other in rewritten):
+            regions[size], rewritten[before] = (before, before.declared), after
+    return Reference(runtime, seeded(regions), regions).compare(rewritten.__getitem__, lossy)
+
+
+def _cut_out(graph: Graph, edit: Edit, at: Evaluation, opset: int | None) -> tuple[Graph, Graph]:
     """The inputs have the shapes that they have in `at`. Constants and computed sizes keep their values."""
     before = pb.ModelProto(
         ir_version=max(graph.proto.ir_version, 4),
@@ -36,6 +54,8 @@ def cut_out(graph: Graph, edit: Edit, at: Evaluation) -> tuple[Graph, Graph]:
 
     after = pb.ModelProto()
     after.CopyFrom(before)
+    if opset:
+        set_opset(after, opset)
     splicer = Splicer(graph)
     splicer.splice(after.graph, [edit])
     prune(after.graph, splicer.disposable, {value.name for value in inside})

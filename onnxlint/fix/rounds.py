@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from functools import cached_property
+from collections.abc import Callable, Sequence
 
 from onnxlint.check.edit import NotFixableError
 from onnxlint.fix.apply import apply_edits
-from onnxlint.fix.candidates import Candidate, Refusals, choose
-from onnxlint.fix.checks import check_findings, check_valid
-from onnxlint.fix.compare import Comparison, compare
-from onnxlint.fix.region import cut_out
+from onnxlint.fix.candidates import Candidate, Refusals, choose, offers
+from onnxlint.fix.checks import CulpritsError, check_gone, check_no_new_error, check_valid
+from onnxlint.fix.comparison import Comparison, merged
+from onnxlint.fix.region import compare_region
+from onnxlint.fix.splice import Splicer
+from onnxlint.fix.whole import WholeModel
 from onnxlint.model.elements import Node
 from onnxlint.model.graph import Graph
 from onnxlint.model.infer.evaluation import Evaluation
@@ -20,12 +21,15 @@ from onnxlint.native.samples import sample_sizes
 from onnxlint.results.reports import ModelReport
 
 MOST_ROUNDS = 20
-#: Above this, only the rewritten regions are run.
-MOST_WEIGHT_BYTES = 2**29
+#: Each try costs a pass over the whole model, so a round's search for the rewrites at fault stops here.
+MOST_TRIES = 48
 
 
 class Rounds:
-    """graph, report: the model as it now is. whole: how its outputs compare with the original's, or why not."""
+    """graph, report: the model as it now is. whole: how its outputs compare with the original's, or why not.
+
+    Without a `whole_model`, only regions are compared.
+    """
 
     def __init__(
         self,
@@ -34,9 +38,9 @@ class Rounds:
         relint: Callable[[Graph], ModelReport],
         runtime: Runtime,
         unsafe: bool,
-        whole_model: bool = True,
+        whole_model: WholeModel | None = None,
     ) -> None:
-        self.original = self.graph = graph
+        self.graph = graph
         self.report = report
         self.applied: list[Candidate] = []
         self.refusals: Refusals = {}
@@ -48,7 +52,7 @@ class Rounds:
 
     def run(self) -> None:
         for _ in range(MOST_ROUNDS):
-            candidates = choose(self.report, self._unsafe, self.refusals)
+            candidates = choose(self.graph, self.report, self._unsafe, self.refusals)
             if not candidates:
                 return
             if not self._inline_calls(candidates):
@@ -56,8 +60,8 @@ class Rounds:
 
     def _inline_calls(self, candidates: list[Candidate]) -> bool:
         """A function's body serves all its calls, so an edit inside one starts with inlining it."""
-        inside = [c for c in candidates if not c.edit.conversion and any(node.call for node in c.edit.nodes)]
-        functions = {key for candidate in inside for node in candidate.edit.nodes for key in _calls_around(node)}
+        inside = [c for c in candidates if any(node.call for node in c.nodes)]
+        functions = {key for candidate in inside for node in candidate.nodes for key in _calls_around(node)}
         if not functions:
             return False
         try:
@@ -73,32 +77,50 @@ class Rounds:
         return True
 
     def _round(self, candidates: list[Candidate]) -> None:
+        """All at once if that works. If not, without those that are seen to be at fault, or else half at a time."""
         base, base_report = self.graph, self.report
         sizes = sample_sizes(base)
         accepted: list[Candidate] = []
-        pending = [[candidate for candidate in candidates if self._region_agrees(candidate, sizes)]]
-        while pending:  # all at once if that works; if not, half at a time
-            batch = pending.pop()
+        pending = [[c for c in candidates if not self._needs_region(c) or self._region_agrees(c, base, sizes)]]
+        tries, last_fault = 0, ""
+        while pending and tries < MOST_TRIES:
+            if not (batch := pending.pop()):
+                continue
+            tries += 1
             try:
-                if batch:
-                    self._try(base, base_report, accepted + batch)
+                self._try(base, base_report, sizes, accepted + batch)
                 accepted += batch
             except NotFixableError as error:
-                if len(batch) == 1:
-                    batch[0].refuse(self.refusals, str(error))
-                else:
-                    pending += [batch[len(batch) // 2 :], batch[: len(batch) // 2]]
+                last_fault = str(error)
+                blamed = error.reasons if isinstance(error, CulpritsError) else {}
+                culprits = {c: blamed.get(c, last_fault) for c in batch if c in blamed or len(batch) == 1}
+                for candidate, reason in culprits.items():
+                    candidate.refuse(self.refusals, reason)
+                rest = [candidate for candidate in batch if candidate not in culprits]
+                pending += [rest] if culprits else [rest[len(rest) // 2 :], rest[: len(rest) // 2]]
+        for candidate in (candidate for batch in pending for candidate in batch):
+            reason = f"the search for the rewrites at fault stopped after {MOST_TRIES} tries; the last fault: "
+            candidate.refuse(self.refusals, reason + last_fault)
         self.applied += accepted
+        if any(candidate.edit.whole_model for candidate in accepted):
+            for finding in offers(self.report):  # it is another model now, in which these may pass
+                for fix in finding.rewrites:
+                    self.refusals.pop((finding.rule, finding.node_path, fix.summary), None)
 
-    def _region_agrees(self, candidate: Candidate, sizes: list[Evaluation]) -> bool:
-        edit, lossy = candidate.edit, candidate.fix.safety == "unsafe"
-        if edit.conversion or not edit.equal_locally:
+    def _needs_region(self, candidate: Candidate) -> bool:
+        """Seeded values say little of an unsafe rewrite, so they have no say where there are samples."""
+        on_samples = self._whole_model is not None and self._whole_model.has_samples
+        return not (candidate.edit.whole_model or (on_samples and candidate.fix.safety == "unsafe"))
+
+    def _region_agrees(self, candidate: Candidate, base: Graph, sizes: dict[str, Evaluation]) -> bool:
+        """Sets its comparison, or why it has none; or refuses it."""
+        lossy, opset = candidate.fix.safety == "unsafe", candidate.edit.new_opset
+        parts = [edit for edit in candidate.edits if edit.added]
+        if not parts or candidate.edit.conversion or not all(edit.equal_locally for edit in candidate.edits):
             return True
+        sizes = dict(list(sizes.items())[: 1 if lossy else None])
         try:
-            for at in sizes[: 1 if lossy else None]:
-                before, after = cut_out(self.graph, edit, at)
-                found = compare(self._runtime, before, after, before.declared, lossy)
-                candidate.comparison = max(found, candidate.comparison or found)
+            candidate.comparison = merged([compare_region(self._runtime, base, e, sizes, lossy, opset) for e in parts])
         except UncheckedError as error:
             candidate.unchecked_because = str(error)
         except (NotFixableError, ValueError) as error:  # protobuf raises ValueError for a name that isn't UTF-8
@@ -106,48 +128,48 @@ class Rounds:
             return False
         return True
 
-    def _try(self, base: Graph, base_report: ModelReport, batch: list[Candidate]) -> None:
+    def _try(self, base: Graph, base_report: ModelReport, sizes: dict[str, Evaluation], batch: list[Candidate]) -> None:
         """Make `graph` the result of these edits on `base`, or raise `NotFixableError`."""
-        edits = [candidate.edit for candidate in batch]
+        edits, splicer = [candidate.edit for candidate in batch], Splicer(base)
         try:
-            graph = apply_edits(base, edits)
+            graph = apply_edits(base, edits, splicer)
         except ValueError as error:
             raise NotFixableError(f"it could not be written into the model: {error}") from None
-        check_valid(self._runtime, base, graph, same_interface=not any(edit.conversion for edit in edits))
         report = self._relint(graph)
-        check_findings(base, base_report, report, [finding for candidate in batch for finding in candidate.findings])
+        owners = {edit: candidate for candidate in batch for edit in candidate.edits}
+        check_valid(self._runtime, base, graph, same_interface=not any(edit.conversion for edit in edits))
+        check_gone(base_report, report, batch)
+        check_no_new_error(base, base_report, report, {name: owners[edit] for name, edit in splicer.origins.items()})
         lossy = any(candidate.fix.safety == "unsafe" for candidate in (*self.applied, *batch))
-        whole = self._compare_whole(graph, lossy)
-        for candidate in batch:
-            if candidate.comparison is None and isinstance(whole, Comparison):
+        only_check = any(edit.parts and not edit.equal_locally for edit in edits)
+        whole = (
+            self._whole_model.compare(graph, lossy, only_check) if self._whole_model else "only regions are compared"
+        )
+        unchecked = [candidate for candidate in batch if candidate.comparison is None]
+        if isinstance(whole, str):
+            self._without_whole(unchecked, base, sizes, whole)
+        else:
+            for candidate in unchecked:
                 candidate.comparison = whole._replace(method=f"{whole.method}, whole model")
-            elif candidate.comparison is None:
-                candidate.unchecked_because = candidate.unchecked_because or str(whole)
-                if not self._unsafe:
-                    raise NotFixableError(
-                        f"its outputs could not be checked ({candidate.unchecked_because}); "
-                        "--unsafe-fixes applies it all the same"
-                    )
         self.graph, self.report, self.whole = graph, report, whole
 
-    @cached_property
-    def _original_sizes(self) -> list[Evaluation]:
-        return sample_sizes(self.original)
-
-    def _compare_whole(self, graph: Graph, lossy: bool) -> Comparison | str:
-        if not self._whole_model:
-            return "only regions are compared"
-        if sum(tensor.nbytes for tensor in self.original.stored_tensors()) > MOST_WEIGHT_BYTES:
-            return f"the model has over {MOST_WEIGHT_BYTES >> 20} MiB of weights"
-        if any(op.startswith(("Random", "Bernoulli", "Multinomial")) for op in self.original.ops):
-            return "the model draws random numbers"
-        reason = "no input shapes were found that the model accepts; pass --shapes"
-        for at in self._original_sizes:
-            try:
-                return compare(self._runtime, self.original, graph, at, lossy)
-            except UncheckedError as error:
-                reason = str(error)
-        return reason
+    def _without_whole(
+        self, unchecked: Sequence[Candidate], base: Graph, sizes: dict[str, Evaluation], why: str
+    ) -> None:
+        """Fall back on the regions of those that were left to the whole model."""
+        reasons = {}
+        for c in unchecked:
+            if not (self._needs_region(c) or c.unchecked_because or self._region_agrees(c, base, sizes)):
+                reasons[c] = self.refusals[c.findings[0].rule, c.findings[0].node_path, c.fix.summary]
+            elif c.comparison is None:
+                c.unchecked_because = c.unchecked_because or why
+                if not self._unsafe:
+                    reasons[c] = (
+                        f"its outputs could not be checked ({c.unchecked_because}); "
+                        "--unsafe-fixes applies it all the same"
+                    )
+        if reasons:
+            raise CulpritsError(reasons)
 
 
 def _calls_around(node: Node) -> list[tuple[str, str]]:

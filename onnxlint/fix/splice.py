@@ -21,13 +21,18 @@ class Splicer:
     def __init__(self, graph: Graph) -> None:
         self._file = graph.file
         self._encoded: dict[int, tuple[Constant, pb.TensorProto]] = graph.cache.setdefault(Splicer, {})
-        self._uses = Counter(value.name for value in graph.values)
-        self._taken = {*self._uses, *(node.name for node in (*graph.nodes, *graph.calls))}
+        if _names_in not in graph.cache:
+            graph.cache[_names_in] = _names_in(graph)
+        self._uses: Counter[str] = graph.cache[_names_in][0]
+        self._node_names: set[str] = graph.cache[_names_in][1]
+        self._taken: set[str] = set()
         self._counts: Counter[str] = Counter()
         self._names: dict[Ref, str] = {}
         self._kept_names: set[Node] = set()
         #: The values that edits added, and those of their old nodes: removed if nothing reads them.
         self.disposable: set[str] = set()
+        #: For each value that a new node makes, the edit that it came from.
+        self.origins: dict[str, Edit] = {}
 
     def splice(self, target: pb.GraphProto, edits: Sequence[Edit]) -> None:
         """`target` is a copy of the edits' scope, or of a part of it."""
@@ -35,6 +40,7 @@ class Splicer:
         for edit in edits:
             made = self._hoist(edit.hoisted, target) if edit.hoisted else []
             made += filter(None, (self._node(new, edit.nodes[0], target) for new in edit.added))
+            self.origins.update((name, edit) for node in made for name in node.output)
             replacements.update((value.name, made) for value in edit.remade)
             self.disposable.update(value.name for node in edit.nodes for value in node.results)
         nodes: list[pb.NodeProto] = []
@@ -49,7 +55,7 @@ class Splicer:
 
     def _unique(self, wish: str) -> str:
         name = wish
-        while name in self._taken:
+        while name in self._taken or name in self._uses or name in self._node_names:
             self._counts[wish] += 1
             name = f"{wish}_{self._counts[wish]}"
         self._taken.add(name)
@@ -120,6 +126,10 @@ class Splicer:
         target.initializer.extend(copy.initializer)
         target.value_info.extend(copy.value_info)
         return list(copy.node)
+
+
+def _names_in(graph: Graph) -> tuple[Counter[str], set[str]]:
+    return Counter(value.name for value in graph.values), {node.name for node in (*graph.nodes, *graph.calls)}
 
 
 def _in_order(nodes: list[pb.NodeProto]) -> list[pb.NodeProto]:

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from typing import NamedTuple
+
 import numpy as np
 
 from onnxlint.model.dims import static
@@ -10,6 +13,7 @@ from onnxlint.model.elements import Value
 from onnxlint.model.graph import Graph
 from onnxlint.model.infer.arithmetic import converted
 from onnxlint.model.infer.evaluation import Evaluation
+from onnxlint.model.profile import Profile, Shapes
 from onnxlint.model.tensors import Array
 from onnxlint.native.runtime import UncheckedError
 
@@ -18,28 +22,61 @@ _GUESSES = ((2, 32), (3, 64), (2, 8), (1, 224), (1, 256), (2, 4), (1, 16), (3, 3
 _KEEPS_VALUES = ("Cast", "Expand", "Identity", "Reshape", "Slice", "Squeeze", "Unsqueeze")
 
 
-def sample_sizes(graph: Graph) -> list[Evaluation]:
-    """One or two sets of input shapes that the model accepts: the profile's opt and min, or guesses."""
+class Values(NamedTuple):
+    """How floats are drawn: uniformly from `low` to `high`, or else from N(0,1). `rows_off` is for masks."""
+
+    name: str
+    low: float = 0
+    high: float = 0
+    rows_off: bool = False
+
+
+NORMAL = Values("N(0,1)")
+UNIT = Values("0..1", 0, 1)
+RANGES = (NORMAL, UNIT, Values("0..255", 0, 255), Values("200..200.1", 200, 200.1))
+MASKED = Values("masks with rows off", rows_off=True)
+
+
+def sample_sizes(graph: Graph) -> dict[str, Evaluation]:
+    """Distinct input shapes that the model accepts, named "opt", "min", "max", "odd" and "empty".
+
+    They stay within a profile that has a range. A single shape is no promise that there will be no other.
+    """
     if all(static(value.shape) is not None for value in graph.inputs):
-        return [graph.declared]
-    found: dict[object, Evaluation] = {}
-    for first, other in _GUESSES:
-        given = graph.profile.min if found else graph.profile.opt
-        bound = graph.evaluate(given)
-        shapes = _guessed(graph, bound, first, other)
-        at = bound if shapes == given else graph.evaluate(shapes)
-        if not any(node.live and node.scope is graph.main for node in at.conflicts):
-            found.setdefault(tuple(shapes.values()), at)
-        if len(found) == 2:
-            break
-    return list(found.values())
+        return {"static": graph.declared}
+    found: dict[str, Evaluation] = {}
+
+    def take(name: str, given: Shapes, *lengths: int) -> bool:
+        shapes = _guessed(graph, given, lengths)
+        if any(at.shapes == shapes for at in found.values()):
+            return True
+        at = graph.evaluate(shapes)
+        accepted = not any(node.live and node.scope is graph.main for node in at.conflicts)
+        if accepted:
+            found[name] = at
+        return accepted
+
+    first, other = next((guess for guess in _GUESSES if take("opt", graph.profile.opt, *guess)), _GUESSES[0])
+    limits = Profile() if graph.profile.is_single else graph.profile
+    odd_lengths = ((3, 7, 9, 11, 13), (3, other + 1), (3, other))
+    wishes: dict[str, list[tuple[Shapes, tuple[int, ...]]]] = {
+        "min": [(limits.min, (1, 1)), (limits.min, (1, other))],
+        "max": [(graph.profile.max, (first, other))],
+        "odd": [(shapes, lengths) for shapes in _odd_shapes(limits) for lengths in odd_lengths],
+        "empty": [(limits.min, (0, other))],
+    }
+    for name, choices in wishes.items():
+        any(take(name, given, *lengths) for given, lengths in choices)
+    return found
 
 
-def _guessed(graph: Graph, bound: Evaluation, first: int, other: int) -> dict[str, tuple[int, ...]]:
+def _guessed(graph: Graph, given: Shapes, lengths: tuple[int, ...]) -> Shapes:
+    """`given`, and for each dynamic axis that is left its entry in `lengths`, or the last entry."""
+    bound = graph.evaluate(given) if given else graph.declared
     sizes: dict[object, int] = {}
     return {
         value.name: tuple(
-            dim if isinstance(dim, int) else sizes.setdefault(dim, other if axis else first)
+            dim if isinstance(dim, int) else sizes.setdefault(dim, lengths[min(axis, len(lengths) - 1)])
             for axis, dim in enumerate(shape)
         )
         for value in graph.inputs
@@ -47,7 +84,26 @@ def _guessed(graph: Graph, bound: Evaluation, first: int, other: int) -> dict[st
     }
 
 
-def sample_inputs(graph: Graph, at: Evaluation, zeros: bool = False) -> list[Array]:
+def _odd_shapes(profile: Profile) -> Iterator[Shapes]:
+    """Odd on every axis that may vary; then, as a model may need multiples, only on the first."""
+
+    def odd(low: int, usual: int, high: int) -> int:
+        return next((size for size in range((low + 1) | 1, high + 1, 2) if size != usual), low)
+
+    every = {name: tuple(map(odd, low, profile.opt[name], profile.max[name])) for name, low in profile.min.items()}
+    yield every
+    if profile:
+        yield {name: (*every[name][:1], *low[1:]) for name, low in profile.min.items()}
+
+
+def worth_drawing(graph: Graph) -> list[Values]:
+    """The kinds of values that make a difference to this model's inputs."""
+    floats = any(value.dtype in FLOATS and not _is_mask(value) for value in graph.inputs)
+    masks = any(_is_mask(value) or _is_bias(value) for value in graph.inputs)
+    return [*(RANGES if floats else [NORMAL]), *[MASKED] * masks]
+
+
+def sample_inputs(graph: Graph, at: Evaluation, values: Values = NORMAL, zeros: bool = False) -> list[Array]:
     """One array for each input. With `zeros`, integers are 0, which is a valid index into anything."""
     random = np.random.default_rng(0)
     arrays = []
@@ -55,19 +111,31 @@ def sample_inputs(graph: Graph, at: Evaluation, zeros: bool = False) -> list[Arr
         shape, dtype = static(at[value].shape), value.dtype
         if shape is None or dtype not in NUMPY | FLOATS:
             raise UncheckedError(f"no sample can be made for the input '{value.name}'")
-        if dtype in FLOATS and not _is_mask(value):
-            values: Array = random.standard_normal(shape, np.float32)
-        elif dtype in ("int8", "uint8"):
-            values = random.integers(np.iinfo(dtype).min, np.iinfo(dtype).max, shape, endpoint=True)
-        elif zeros:
-            values = np.zeros(shape)
+        if values.rows_off and _is_bias(value):
+            drawn = np.where(_mask(random, shape, rows_off=True), 0, -np.inf)
+        elif zeros and dtype not in (*FLOATS, "bool", "int8", "uint8"):
+            drawn = np.zeros(shape)
+        elif _is_mask(value):
+            drawn = _mask(random, shape, values.rows_off)
+        elif dtype in FLOATS and values.high:
+            drawn = values.low + (values.high - values.low) * random.random(shape, np.float32)
+        elif dtype in FLOATS:
+            drawn = random.standard_normal(shape, np.float32)
         elif choices := _choices(value):
-            values = random.integers(0, choices, shape)
-        else:  # masks, flags and counts: mostly 1, and no row is all 0
-            values = np.array(random.random(shape) < 0.8)
-            values[(..., slice(0, 1)) if shape else ()] = True
-        arrays.append(converted(values, dtype))
+            drawn = random.integers(0, choices, shape)
+        else:
+            drawn = random.integers(np.iinfo(dtype).min, np.iinfo(dtype).max, shape, endpoint=True)
+        arrays.append(converted(np.asarray(drawn), dtype))
     return arrays
+
+
+def _mask(random: np.random.Generator, shape: tuple[int, ...], rows_off: bool) -> Array:
+    """Mostly on. The first row of each matrix is all off, or else no row is."""
+    mask = np.array(random.random(shape) < 0.8)
+    mask[(..., slice(0, 1)) if shape else ()] = True
+    if rows_off:
+        mask[(..., slice(0, 1), slice(None)) if len(shape) > 1 else ...] = False
+    return mask
 
 
 def _readers(value: Value) -> list[Value]:
@@ -80,8 +148,18 @@ def _readers(value: Value) -> list[Value]:
 
 
 def _is_mask(value: Value) -> bool:
-    """Whether it is used as in `1 - keep`."""
+    """Whether it is drawn from 0 and 1: a float that is used as in `1 - keep`, a flag, or a count."""
+    if value.dtype not in FLOATS:
+        return value.dtype not in ("int8", "uint8") and not _choices(value)
     return any(node.data.scalar() == 1 for form in _readers(value) for node in form.used_by("Sub"))
+
+
+def _is_bias(value: Value) -> bool:
+    """Whether it is a mask that is added to attention scores."""
+    forms = _readers(value) if value.dtype in FLOATS else []
+    return any(node.input(3) is form for form in forms for node in form.used_by("Attention")) or any(
+        node.input(1) is form and node.result.used_by("Softmax") for form in forms for node in form.used_by("Add")
+    )
 
 
 def _choices(value: Value) -> int | None:

@@ -10,7 +10,10 @@ if TYPE_CHECKING:
 
 
 class Applied(NamedTuple):
-    """A rewrite that passed its checks. `difference` is the largest that `checked_with` found in any output."""
+    """A rewrite that passed its checks. `difference` is the largest that `checked_with` found in any output.
+
+    tried: the values and shapes on which it held, did not hold, or was not tried.
+    """
 
     rule: str
     nodes: tuple[str, ...]
@@ -19,6 +22,7 @@ class Applied(NamedTuple):
     caveat: str
     difference: float | None
     checked_with: str
+    tried: str = ""
 
 
 class Declined(NamedTuple):

@@ -7,7 +7,7 @@ from onnxlint.api import Edit, Fix, Hit, Rule, error
 from onnxlint.check.checker import Checker
 from onnxlint.check.registry import load_rules
 from onnxlint.config.options import Options
-from onnxlint.fix import rounds
+from onnxlint.fix import whole
 from onnxlint.fix.fixer import repair
 from onnxlint.native import runtime
 from onnxlint.targets import parse_target
@@ -33,7 +33,7 @@ def attempt(subject, rewrite, safety="safe", unsafe_fixes=False):
 
     checker = Checker([NoNeg(), load_rules().get("turing-fp32-gemm")], [parse_target(TURING)])
     options, graph = Options(fix=True, unsafe_fixes=unsafe_fixes), subject.graph
-    with runtime.Runtime() as native:
+    with runtime.Runtime() as native:  # the `case` fixture shares one
         return repair(
             graph, checker.check(graph, options), options, lambda other: checker.check(other, options), native
         )
@@ -98,7 +98,7 @@ def test_a_rewrite_that_cannot_be_checked_is_not_applied_as_safe(case):
 
 
 def test_of_a_huge_model_only_the_region_is_compared(case, monkeypatch):
-    monkeypatch.setattr(rounds, "MOST_WEIGHT_BYTES", 8)
+    monkeypatch.setattr(whole, "MOST_WEIGHT_BYTES", 8)
     outcome = attempt(case(inline("a = Add(%f32[3,2], $f32[3,2]); y = Neg(a)", 20)), times(-1))
     assert outcome.applied[0].difference == 0
     assert "not compared" in outcome.whole_model

@@ -1,0 +1,49 @@
+"""What comparing two models' outputs showed, and how a report says it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+
+class Comparison(NamedTuple):
+    """method: what computed the outputs.
+
+    differences: for each kind of values on which the rewrite held, the largest absolute difference in any output.
+    sizes: those at which it held. untried: the sizes and values that were too much work, or that the original fails on.
+    misses: where an unsafe rewrite did not hold.
+    """
+
+    method: str
+    differences: dict[str, float]
+    sizes: tuple[str, ...]
+    untried: tuple[str, ...] = ()
+    misses: tuple[str, ...] = ()
+
+    @property
+    def difference(self) -> float:
+        return max(self.differences.values())
+
+    @property
+    def tried(self) -> str:
+        values = ", ".join(f"{name} ({difference:.2g})" for name, difference in self.differences.items())
+        sentences = [f"It held on {values}" + (f"; shapes: {', '.join(self.sizes)}." if self.sizes else ".")]
+        if self.untried:
+            sentences.append(f"Not tried: {', '.join(self.untried)}.")
+        if self.misses:
+            sentences.append(f"It did NOT hold {'; nor '.join(self.misses)}.")
+        return " ".join(sentences)
+
+
+def merged(comparisons: Sequence[Comparison]) -> Comparison:
+    """One account of several rewrites: the largest differences, and the first one's misses that has any."""
+    differences: dict[str, float] = {}
+    for name, difference in (item for each in comparisons for item in each.differences.items()):
+        differences[name] = max(difference, differences.get(name, 0))
+    return Comparison(
+        comparisons[0].method,
+        differences,
+        tuple(dict.fromkeys(size for each in comparisons for size in each.sizes)),
+        tuple(dict.fromkeys(name for each in comparisons for name in each.untried)),
+        next((each.misses for each in comparisons if each.misses), ()),
+    )

@@ -1,0 +1,41 @@
+"""An initializer that is also an input is only a default: a caller of ONNX Runtime may feed another value."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from onnxlint.check.edit import Edit
+from onnxlint.model.elements import Node, Value
+from onnxlint.model.graph import Graph
+
+#: How many inputs have their contents read, where that isn't all of them.
+_CONTENTS_READ = {"CastLike": 1, "Shape": 0, "Size": 0}
+
+
+def defaults(graph: Graph) -> frozenset[Value]:
+    """Before IR version 4 every initializer had to be listed as an input, and none could be fed."""
+    names = {entry.name for entry in graph.proto.graph.input} if graph.proto.ir_version >= 4 else set()
+    return frozenset(value for value in graph.main.initializers if value.name in names)
+
+
+def frozen_by(edit: Edit, among: frozenset[Value]) -> list[str]:
+    """The names of those that the edit's nodes read, and that their replacement would ignore."""
+    lost: set[Value] = set()
+    for part in (edit, *edit.parts) if among else ():
+        nodes, remade = set(part.nodes), set(part.remade)
+        read = [ref for new in part.added for ref in new.inputs if isinstance(ref, Value) and ref not in remade]
+        lost |= (_behind(remade, nodes) - _behind(read, nodes)) & among
+    return sorted(value.name for value in lost)
+
+
+def _behind(values: Iterable[Value], nodes: set[Node]) -> set[Value]:
+    """The values, and what they are computed from by `nodes` or at build time."""
+    found = set(values)
+    pending = list(found)
+    while pending:
+        value = pending.pop()
+        if (node := value.producer) and (node in nodes or value.is_constant):
+            sources = set(node.operands[: _CONTENTS_READ.get(node.op)]) - found
+            pending += sources
+            found |= sources
+    return found

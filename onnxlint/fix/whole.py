@@ -1,0 +1,51 @@
+"""Compare the outputs of a whole fixed model with the original's."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from onnxlint.fix.compare import Reference
+from onnxlint.fix.comparison import Comparison
+from onnxlint.fix.trials import Sample, given, seeded
+from onnxlint.model.graph import Graph
+from onnxlint.native.runtime import Runtime, UncheckedError
+from onnxlint.native.samples import sample_sizes
+
+#: Above this, the whole model is run only on the user's samples, or for a rewrite that has no other check.
+MOST_WEIGHT_BYTES = 2**29
+
+
+class WholeModel:
+    """A safe rewrite must hold on the samples and on seeded inputs. An unsafe one is judged on the samples alone."""
+
+    def __init__(self, runtime: Runtime, original: Graph, samples: Sequence[Sample] = ()) -> None:
+        self.has_samples = bool(samples)
+        self._runtime = runtime
+        self._original = original
+        self._samples = samples
+        self._references: dict[bool, Reference] = {}
+
+    def compare(self, fixed: Graph, lossy: bool, at_any_cost: bool) -> Comparison | str:
+        """Or why they can't be compared. Raises `NotFixableError` if they differ."""
+        if any(op.startswith(("Random", "Bernoulli", "Multinomial")) for op in self._original.ops):
+            return "the model draws random numbers"
+        affordable = at_any_cost or sum(t.nbytes for t in self._original.stored_tensors()) <= MOST_WEIGHT_BYTES
+        if not (affordable or self.has_samples):
+            return f"the model has over {MOST_WEIGHT_BYTES >> 20} MiB of weights"
+        with_seeded = affordable and not (lossy and self.has_samples)
+        try:
+            if with_seeded not in self._references:
+                self._references[with_seeded] = self._reference(with_seeded)
+            return self._references[with_seeded].compare(lambda _: fixed, lossy)
+        except UncheckedError as error:
+            return str(error)
+
+    def _reference(self, with_seeded: bool) -> Reference:
+        graph, trials = self._original, given(self._original, self._samples)
+        sizes = sample_sizes(graph) if with_seeded else {}
+        try:
+            trials += seeded({size: (graph, at) for size, at in sizes.items()})
+        except UncheckedError:
+            if not trials:
+                raise
+        return Reference(self._runtime, trials, sizes)
