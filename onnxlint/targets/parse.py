@@ -54,6 +54,8 @@ def select_targets(specs: str | Iterable[str], installed: Installed | None = Non
             notices.append(f"{name} is newer than onnxlint's data; what is known of {newest} is carried forward.")
         elif release[0] == 9:
             notices.append(f"Less is known of {name} than of 8.6 and 10.x, so a hazard may be missed there.")
+    if Target(100, "trt", (10, 8)) in targets:
+        notices.append("TensorRT 10.8 supports sm_100 only as early access.")
     return Selection(targets, list(dict.fromkeys(notices)))
 
 

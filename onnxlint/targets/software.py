@@ -14,9 +14,10 @@ _BUNDLES = {
     **dict.fromkeys(("onnxruntime", "onnxruntimegpu", "ort"), bundles.ONNX_RUNTIME),
     **dict.fromkeys(("ngc", "triton", "tritonserver", "pytorch"), bundles.NGC),
 }
+#: A name, a version, and what a container's tag has after it.
 _FORM = re.compile(
-    r"(?:nvcr\.io/nvidia/)?(?P<name>[a-z_-]*?)[-_:]?v?(?P<version>[0-9]{1,4}(?:\.[0-9]{1,4})*)?(?:\.x)?"
-    r"(?P<flavour>(?<=[0-9])-[a-z][a-z0-9.-]*)?"
+    r"(?:nvcr\.io/nvidia/)?([a-z_-]*?)[-_:]?v?([0-9]{1,4}(?:\.[0-9]{1,4})*)?(?:\.x)?"
+    r"((?<=[0-9])-[a-z][a-z0-9.-]*)?"
 )
 _NGC_TAG = re.compile(r"2[0-9]\.[01][0-9]")
 
@@ -32,9 +33,7 @@ class Software(NamedTuple):
 def parse_software(text: str, *, on_jetson: bool) -> Software:
     """From "trt-10.3", "rtx", "jetpack-6.2", "deepstream-7.1" or "nvcr.io/nvidia/tensorrt:25.06-py3"."""
     match = _FORM.fullmatch("".join(text.split()))
-    name, version, flavour = (
-        (match["name"], match["version"] or "", match["flavour"] or "") if match else (text, "", "")
-    )
+    name, version, flavour = match.groups("") if match else (text, "", "")
     name = re.sub("[-_]", "", name)
     bundle = bundles.NGC if name in ("", "tensorrt") and _NGC_TAG.fullmatch(version) else _BUNDLES.get(name)
     if bundle is bundles.NGC and "igpu" in flavour:

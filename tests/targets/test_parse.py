@@ -73,6 +73,7 @@ def test_what_was_chosen_for_the_user_is_said():
     assert "sm_75@trt or sm_75@rtx" in select_targets("t4").notices[0]
     assert "carried forward" in select_targets("t4@trt-11.9").notices[0]
     assert "Less is known of TensorRT 9.2" in select_targets("t4@trt-9.2").notices[0]
+    assert "early access" in select_targets("b200@trt-10.8").notices[0]
     assert not any("JetPack" in notice for notice in select_targets([]).notices)
     assert select_targets("t4@rtx").notices == []
 
