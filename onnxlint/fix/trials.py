@@ -13,8 +13,8 @@ from onnxlint.model.tensors import Array
 from onnxlint.native.runtime import UncheckedError
 from onnxlint.native.samples import NORMAL, Values, sample_inputs, worth_drawing
 
-#: The user's own data: an array for each of the graph's inputs.
-Sample: TypeAlias = Sequence[Array]
+#: The user's own inputs, by name.
+Sample: TypeAlias = Mapping[str, Array]
 GIVEN = Values("your samples")
 
 MOST_ELEMENTS = 2**28
@@ -37,7 +37,7 @@ class Trial:
 
     def inputs(self) -> list[Array]:
         if self.sample is not None:
-            return list(self.sample)
+            return [self.sample[value.name] for value in self.graph.inputs]
         return sample_inputs(self.graph, self.at, self.values, self.zeros)
 
     def __str__(self) -> str:
