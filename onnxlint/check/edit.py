@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -14,9 +14,12 @@ from onnxlint.results.findings import Safety
 
 
 class Fresh:
-    """A value that an edit adds. It gets a name of its own when the edit is applied."""
+    """A value that an edit adds. It gets a name of its own when the edit is applied: `name`, if that is free."""
 
-    __slots__ = ()
+    __slots__ = ("name",)
+
+    def __init__(self, name: str = "") -> None:
+        self.name = name
 
 
 Ref: TypeAlias = Value | Fresh
@@ -39,6 +42,17 @@ class NewNode(NamedTuple):
     outputs: tuple[Ref | None, ...]
     attrs: dict[str, Any]
     like: Node | None = None
+
+
+class Retreat(NamedTuple):
+    """How a change of precision can give ground, if it costs too much accuracy or causes an error.
+
+    work: the nodes that could stay in FP32, in order, each with its share of the model's work.
+    keeping: makes the edit again, with these nodes in FP32.
+    """
+
+    work: Mapping[Node, float]
+    keeping: Callable[[Collection[Node]], Edit]
 
 
 class Edit:
@@ -64,6 +78,7 @@ class Edit:
         self.parts: list[Edit] = []
         self.new_opset: int | None = None
         self.equal_locally = True
+        self.retreat: Retreat | None = None
 
     @property
     def whole_model(self) -> bool:
@@ -74,7 +89,7 @@ class Edit:
     def remade(self) -> list[Value]:
         return [output for new in self.added for output in new.outputs if isinstance(output, Value)]
 
-    def add(self, op: str, *inputs: Ref | None, into: Value | None = None, **attrs: Any) -> Ref:
+    def add(self, op: str, *inputs: Ref | None, into: Ref | None = None, **attrs: Any) -> Ref:
         """Add a node with one output, and return that."""
         output = into or Fresh()
         self.added.append(NewNode(op, inputs, (output,), attrs))
@@ -100,7 +115,7 @@ class Edit:
     def constant(self, values: Any, dtype: str = "int64", into: Value | None = None) -> Ref:
         return self.add("Constant", into=into, value=Constant(np.asarray(values), dtype))
 
-    def cast(self, value: Ref, dtype: str, into: Value | None = None) -> Ref:
+    def cast(self, value: Ref, dtype: str, into: Ref | None = None) -> Ref:
         return self.add("Cast", value, into=into, to=CODES[dtype])
 
     def reshape(self, value: Ref, shape: Sequence[Size], into: Value | None = None) -> Ref:
@@ -165,12 +180,14 @@ class Fix(NamedTuple):
     summary: what it does, as an instruction.
     plan: makes the edit, and is called only when the fix is wanted. It may raise `NotFixableError`.
     caveat: what checking the outputs can't show, such as whether the cure works on the GPU.
+    first: it is tried before all others, even safe ones, since it makes some of them needless.
     """
 
     safety: Safety
     summary: str
     plan: Callable[[], Edit]
     caveat: str = ""
+    first: bool = False
 
 
 class NotFixableError(Exception):

@@ -49,11 +49,12 @@ def offers(report: ModelReport) -> Iterator[Finding]:
 def choose(graph: Graph, report: ModelReport, unsafe: bool, refusals: Refusals) -> list[Candidate]:
     """Edits that touch no node in common. Safe ones go first, and local ones before one of the whole model."""
     choice = _Choice(graph, unsafe)
-    for safety in ("safe", "unsafe") if unsafe else ("safe",):
+    for stage in ("first", "safe", "unsafe"):
         for finding in offers(report):
             for fix in finding.rewrites:
                 key = (finding.rule, finding.node_path, fix.summary)
-                if fix.safety == safety and key not in refusals:
+                is_due = stage == ("first" if fix.first else fix.safety) and (unsafe or fix.safety == "safe")
+                if is_due and key not in refusals:
                     try:
                         choice.add(finding, fix)
                         break

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import repeat
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,13 +24,24 @@ from onnxlint.native.samples import NORMAL, UNIT, worth_drawing
 TOLERANCE = {"float64": 1e-9, "float32": 1e-4, "float16": 1e-3, "bfloat16": 8e-3}
 #: The same for a rewrite that lowers precision. Also the share of integer outputs, such as labels, that may flip.
 LOSSY_TOLERANCE = 1e-2
+#: And for one that brings in BF16, which has three bits fewer than FP16.
+BFLOAT_TOLERANCE = 4e-2
 #: Where the original is ill-conditioned, any order of summing gives another result. So a rewrite may also differ by
 #: NOISE_FACTOR times as much as the original does when its inputs move by up to NOISE_STEPS rounding steps.
 NOISE_STEPS = 8
 NOISE_FACTOR = 4
 NOISE_RUNS = 2
+#: A search for the nodes to keep in FP32 runs this many of the samples.
+MOST_SEARCHED = 8
 
 Outputs = list[Array]
+
+
+class Error(NamedTuple):
+    """How far outputs are off, in units of the tolerance: at the worst element, and as a root mean square."""
+
+    largest: float
+    typical: float
 
 
 class Reference:
@@ -59,8 +71,8 @@ class Reference:
             after = rewritten(before)
             types = {value.dtype for value in (*before.values, *after.values)}
             narrow = [dtype for dtype in NARROW if dtype in types]
-            slack = LOSSY_TOLERANCE if lossy else TOLERANCE[narrow[0]] if narrow else 0
-            runnable = Runnable(after, round_half=lossy)
+            runnable, slack = _emulation(before, after) if lossy else (Runnable(after, round_half=False), 0.0)
+            slack = slack or (TOLERANCE[narrow[0]] if narrow else 0)
             with runnable.session(self._runtime) as session:
                 for trial in trials:
                     try:
@@ -74,8 +86,24 @@ class Reference:
         first = next(iter(self._expected))
         if first in misses and not any(trial.values in (NORMAL, UNIT) and trial.at is first.at for trial in held):
             raise NotFixableError(misses[first])
-        widening = "" if not narrow else ", FP16 emulated" if lossy else ", on a copy widened to FP32"
+        emulated = ", BF16 emulated" if slack == BFLOAT_TOLERANCE else ", FP16 emulated"
+        widening = "" if not narrow else emulated if lossy else ", on a copy widened to FP32"
         return self._summary(self._method + widening, held, misses)
+
+    def error(self, after: Graph) -> Error:
+        """Of a lossy rewrite: in the worst of the first samples, or else in the best ordinary range."""
+        if not self._expected:
+            raise UncheckedError(self._problem)
+        first = next(iter(self._expected))
+        ordinary = [trial for trial in self._expected if trial.values in (NORMAL, UNIT) and trial.at is first.at]
+        trials = list(self._expected)[:MOST_SEARCHED] if first.values is GIVEN else ordinary or [first]
+        runnable, tolerance = _emulation(first.graph, after)
+        errors = []
+        with runnable.session(self._runtime) as session:
+            for trial in trials:
+                pairs = zip(self._expected[trial], session.run(runnable.feeds(trial.inputs())), strict=True)
+                errors.append(np.max([(0, 0), *(_relative_error(a, b) for a, b in pairs)], axis=0) / tolerance)
+        return Error(*(np.max if first.values is GIVEN else np.min)(errors, axis=0).tolist())
 
     def _summary(self, method: str, held: dict[Trial, float], misses: dict[Trial, str]) -> Comparison:
         differences: dict[str, float] = {}
@@ -149,6 +177,32 @@ class Reference:
                     break
                 noises = [max(noise, _movement(a, b)) for noise, a, b in zip(noises, expected, moved, strict=True)]
         return [NOISE_FACTOR * noise for noise in noises]
+
+
+def _emulation(before: Graph, after: Graph) -> tuple[Runnable, float]:
+    """How to run a lossy rewrite, and its tolerance. BF16 that the original has too is not held against it."""
+    had, has = (any(value.dtype == "bfloat16" for value in graph.values) for graph in (before, after))
+    brought = has and not had
+    return Runnable(after, round_half=True, round_bfloat=brought), BFLOAT_TOLERANCE if brought else LOSSY_TOLERANCE
+
+
+def _relative_error(expected: Array, actual: Array) -> tuple[float, float]:
+    """As `Error` has it. For integers, the share that changed."""
+    if expected.shape != actual.shape:
+        return np.inf, np.inf
+    if expected.dtype.kind != "f":
+        changed = float(np.mean(expected != actual)) if expected.size else 0.0
+        return changed, changed
+    finite = np.isfinite(expected)
+    if not np.isfinite(actual).all(where=finite):
+        return np.inf, np.inf
+    # A mask's huge values must not excuse errors in the ordinary ones.
+    size = np.abs(expected[finite]).astype(np.float64)
+    gap = np.abs(expected[finite] - actual[finite].astype(np.float64))
+    scale = np.max(size, initial=0, where=size <= FLOAT16_MAX) or size.max(initial=0) or 1
+    gap, size = gap / np.maximum(size, scale), np.minimum(size / scale, 1)
+    typical = float(np.linalg.norm(gap) / (np.linalg.norm(size) or 1))
+    return max(float(gap.max(initial=0)), typical), typical
 
 
 def _by_graph(trials: Iterable[Trial]) -> dict[Graph, list[Trial]]:

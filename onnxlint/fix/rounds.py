@@ -10,6 +10,7 @@ from onnxlint.fix.candidates import Candidate, Refusals, choose, offers
 from onnxlint.fix.checks import CulpritsError, check_gone, check_no_new_error, check_valid
 from onnxlint.fix.comparison import Comparison, merged
 from onnxlint.fix.region import compare_region
+from onnxlint.fix.search import settle
 from onnxlint.fix.splice import Splicer
 from onnxlint.fix.whole import WholeModel
 from onnxlint.model.elements import Node
@@ -56,6 +57,8 @@ class Rounds:
             if not candidates:
                 return
             if not self._inline_calls(candidates):
+                for candidate in candidates:
+                    settle(candidate, self.graph, self.report, self._relint, self._whole_model)
                 self._round(candidates)
 
     def _inline_calls(self, candidates: list[Candidate]) -> bool:

@@ -65,7 +65,7 @@ class Splicer:
         if ref is None or (isinstance(ref, Value) and ref not in self._names):
             return "" if ref is None else ref.name
         if ref not in self._names:
-            self._names[ref] = self._unique(wish)
+            self._names[ref] = self._unique(ref.name or wish)
             self.disposable.add(self._names[ref])
         return self._names[ref]
 

@@ -1,6 +1,6 @@
 """A copy of a model that ONNX Runtime's CPU kernels can run.
 
-FP16 and BF16 are widened to FP32, since few kernels take them. FP16 can be emulated by rounding after each
+FP16 and BF16 are widened to FP32, since few kernels take them. Either can be emulated by rounding after each
 node. Functions are inlined, and large weights become inputs, so the copy is small whatever the model's size.
 """
 
@@ -28,10 +28,13 @@ def widened(dtype: str) -> str:
 
 
 class Runnable:
-    """model: the copy. inputs: its names for the graph's inputs. weights: its other inputs, with their data."""
+    """model: the copy. inputs: its names for the graph's inputs. weights: its other inputs, with their data.
 
-    def __init__(self, graph: Graph, round_half: bool) -> None:
-        self._round_half = round_half
+    round_half, round_bfloat: whether to emulate FP16, and BF16.
+    """
+
+    def __init__(self, graph: Graph, round_half: bool, round_bfloat: bool = False) -> None:
+        self._rounded = ["float16"] * round_half + ["bfloat16"] * round_bfloat
         self._names: dict[Value, str] = {}
         self.weights: dict[str, Array] = {}
         self.model = pb.ModelProto(ir_version=_IR_VERSION)
@@ -102,10 +105,10 @@ class Runnable:
         for name, body in node.bodies.items():
             self._fill(copy.attribute.add(name=name, type=pb.AttributeProto.GRAPH).g, body)
         for position, output in enumerate(node.outputs):
-            if self._round_half and output is not None and output.dtype == "float16":
+            if output is not None and output.dtype in self._rounded:
                 name = self._name(output)
                 copy.output[position] = f"{name}_exact"
-                for source, result, dtype in (("_exact", "_half", "float16"), ("_half", "", "float32")):
+                for source, result, dtype in (("_exact", "_half", output.dtype), ("_half", "", "float32")):
                     cast = target.node.add(op_type="Cast", input=[name + source], output=[name + result])
                     cast.attribute.append(make_attribute("to", CODES[dtype]))
 

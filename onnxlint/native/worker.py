@@ -21,6 +21,7 @@ def load(key: int, model: bytes, weights: dict[str, Any]) -> str:
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.execution_order = onnxruntime.ExecutionOrder.PRIORITY_BASED  # the file's, so that a probe holds no tensor
     options.log_severity_level = 4
     options.enable_cpu_mem_arena = False  # two loaded models would each keep their peak
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")

@@ -1,0 +1,155 @@
+"""Find the nodes that a change of precision must leave in FP32."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+import sys
+from collections.abc import Callable, Collection
+from typing import NamedTuple
+
+from onnxlint.check.edit import Edit, NotFixableError, Retreat
+from onnxlint.fix.apply import apply_edits
+from onnxlint.fix.candidates import Candidate
+from onnxlint.fix.compare import Error
+from onnxlint.fix.whole import WholeModel
+from onnxlint.model.elements import Node
+from onnxlint.model.graph import Graph
+from onnxlint.native.progress import Progress
+from onnxlint.native.runtime import UncheckedError
+from onnxlint.results.reports import ModelReport
+
+#: Each is one conversion and one run of the model. The last few choose how many of the suspects to keep.
+MOST_RUNS, CHOOSING_RUNS = 30, 6
+#: On samples it aims at this share of the tolerance, to leave room for other inputs, and gives up this much of
+#: the work for that.
+AIM, AFFORDABLE = 0.5, 0.08
+#: How often it backs away from the errors that a conversion would cause on the chosen targets.
+MOST_RETREATS = 4
+
+
+def settle(
+    candidate: Candidate,
+    graph: Graph,
+    report: ModelReport,
+    relint: Callable[[Graph], ModelReport],
+    whole_model: WholeModel | None,
+) -> None:
+    """Give a candidate that can retreat the edit that is likeliest to pass the checks, which are still to come."""
+    retreat = candidate.edit.retreat
+    if retreat is None or whole_model is None:
+        return
+    progress = Progress(sys.stderr)
+
+    def measure(edit: Edit) -> Error:
+        progress.update(f"run {search.runs + 1} of at most {MOST_RUNS}")
+        return whole_model.error(apply_edits(graph, [edit]))
+
+    with contextlib.suppress(NotFixableError, UncheckedError, ValueError):  # the checks will meet it too, and say it
+        keep: set[Node] = set()
+        for _ in range(MOST_RETREATS):
+            blamed = _blamed(retreat, report, relint(apply_edits(graph, [candidate.edit]))) - keep
+            if not blamed:
+                break
+            keep |= blamed
+            candidate.edit = retreat.keeping(keep)
+        search = Search(retreat, measure, keep)
+        progress.start(f"choosing what stays FP32 in {graph.path.name}")
+        if found := search.kept(whole_model.has_samples) - keep:
+            candidate.edit = retreat.keeping(keep | found)
+            note = f"For accuracy, {len(found):,} more nodes stay in FP32; finding them took {search.runs} runs."
+            candidate.fix = candidate.fix._replace(caveat=f"{candidate.fix.caveat} {note}".strip())
+    progress.clear()
+
+
+def _blamed(retreat: Retreat, before: ModelReport, after: ModelReport) -> set[Node]:
+    """The converted nodes that have a new error; failing that, those beside it."""
+    known = {(finding.rule, finding.node) for finding in before.findings if finding.severity == "error"}
+    # A node with no name goes by that of its result, which the conversion gives a suffix.
+    named = {node.label + suffix: node for node in retreat.work for suffix in ("", "_bf16", "_fp16", "_scaled")}
+    blamed: set[Node] = set()
+    for finding in after.findings:
+        if finding.severity == "error" and (node := finding.subject):
+            own = named.get(node.label)
+            if (finding.rule, own.label if own else finding.node) not in known:
+                beside = [v.producer for v in node.operands] + [user for v in node.results for user in v.consumers]
+                blamed.update([own] if own else (named[n.label] for n in beside if n and n.label in named))
+    return blamed
+
+
+class _Suspect(NamedTuple):
+    """`harm` is the squared error that arises when only these nodes are in 16 bits."""
+
+    nodes: list[Node]
+    harm: float
+
+
+class Search:
+    """Rounding errors add up roughly as squares, so the group with the most is halved again and again.
+
+    measure: the error of an edit, in units of the tolerance.
+    keep: nodes that are already known to need FP32.
+    """
+
+    def __init__(self, retreat: Retreat, measure: Callable[[Edit], Error], keep: Collection[Node] = ()) -> None:
+        self._retreat, self._measure, self._keep = retreat, measure, set(keep)
+        self._nodes = [node for node in retreat.work if node not in self._keep]
+        self._errors: dict[frozenset[Node], Error] = {}
+        self._floor = 0.0
+
+    @property
+    def runs(self) -> int:
+        return len(self._errors)
+
+    def kept(self, on_samples: bool) -> set[Node]:
+        """The nodes to keep. If nothing helps, none besides `keep`."""
+        aim = AIM if on_samples else 1.0
+        start = self._error(())
+        if start.largest <= aim or (floor := self._error(self._nodes)).largest > 1:
+            return self._keep
+        self._floor = floor.typical**2
+        steps: list[set[Node]] = [set()]
+        for suspect in sorted(self._suspects(), key=lambda each: -each.harm / self._cost(each.nodes)):
+            steps.append(steps[-1] | set(suspect.nodes))
+        cheap = [step for step in steps if sum(self._retreat.work[node] for node in step) <= AFFORDABLE]
+        if self._error(cheap[-1]).largest <= aim:
+            return self._keep | self._first(cheap, aim)
+        best = min(cheap[-1], cheap[0], key=lambda step: self._error(step).largest)
+        return self._keep | (best if self._error(best).largest <= 1 else self._first(steps[len(cheap) :], 1))
+
+    def _error(self, keep: Collection[Node]) -> Error:
+        key = frozenset(keep)
+        if key not in self._errors:
+            self._errors[key] = self._measure(self._retreat.keeping(self._keep | key))
+        return self._errors[key]
+
+    def _cost(self, nodes: list[Node]) -> float:
+        """The products' share of the work, and a little for each node."""
+        return sum(self._retreat.work[node] for node in nodes) + 0.1 * len(nodes) / len(self._nodes)
+
+    def _suspect(self, nodes: list[Node]) -> _Suspect:
+        typical = self._error(set(self._nodes).difference(nodes)).typical
+        return _Suspect(nodes, max(typical**2 - self._floor, 0))
+
+    def _suspects(self) -> list[_Suspect]:
+        suspects = [self._suspect(self._nodes)]
+        while self.runs < MOST_RUNS - CHOOSING_RUNS - 1:
+            divisible = [each for each in suspects if len(each.nodes) > 1 and each.harm > 0]
+            if not divisible:
+                break
+            suspects.remove(worst := max(divisible, key=lambda each: each.harm))
+            middle = len(worst.nodes) // 2
+            first = self._suspect(worst.nodes[:middle])
+            if first.harm < worst.harm / 4:  # the rest must be in the other half, which saves a run
+                suspects += [first, _Suspect(worst.nodes[middle:], worst.harm - first.harm)]
+            else:
+                suspects += [first, self._suspect(worst.nodes[middle:])]
+        return suspects
+
+    def _first(self, steps: list[set[Node]], aim: float) -> set[Node]:
+        """The first step that meets the aim, by bisection. The last one is known to."""
+        low, high = -1, len(steps) - 1
+        while high - low > 1 and self.runs < MOST_RUNS:
+            middle = math.ceil((low + high) / 2)
+            low, high = (low, middle) if self._error(steps[middle]).largest <= aim else (middle, high)
+        return steps[high]
