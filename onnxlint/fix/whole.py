@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from onnxlint.fix.compare import Reference
+from onnxlint.fix.compare import Error, Reference
 from onnxlint.fix.comparison import Comparison
 from onnxlint.fix.trials import Sample, given, seeded
 from onnxlint.model.graph import Graph
@@ -23,24 +23,34 @@ class WholeModel:
         self._runtime = runtime
         self._original = original
         self._samples = samples
+        self._draws = any(op.startswith(("Random", "Bernoulli", "Multinomial")) for op in original.ops)
         self._references: dict[bool, Reference] = {}
 
     def compare(self, fixed: Graph, lossy: bool, at_any_cost: bool) -> Comparison | str:
         """Or why they can't be compared. Raises `NotFixableError` if they differ."""
-        if any(op.startswith(("Random", "Bernoulli", "Multinomial")) for op in self._original.ops):
+        if self._draws:
             return "the model draws random numbers"
         affordable = at_any_cost or sum(t.nbytes for t in self._original.stored_tensors()) <= MOST_WEIGHT_BYTES
         if not (affordable or self.has_samples):
             return f"the model has over {MOST_WEIGHT_BYTES >> 20} MiB of weights"
         with_seeded = affordable and not (lossy and self.has_samples)
         try:
-            if with_seeded not in self._references:
-                self._references[with_seeded] = self._reference(with_seeded)
-            return self._references[with_seeded].compare(lambda _: fixed, lossy)
+            return self._reference(with_seeded).compare(lambda _: fixed, lossy)
         except UncheckedError as error:
             return str(error)
 
+    def error(self, fixed: Graph) -> Error:
+        """Of a lossy rewrite. Raises `UncheckedError` if the models can't be compared."""
+        if self._draws:
+            raise UncheckedError("the model draws random numbers")
+        return self._reference(not self.has_samples).error(fixed)
+
     def _reference(self, with_seeded: bool) -> Reference:
+        if with_seeded not in self._references:
+            self._references[with_seeded] = self._new_reference(with_seeded)
+        return self._references[with_seeded]
+
+    def _new_reference(self, with_seeded: bool) -> Reference:
         graph, trials = self._original, given(self._original, self._samples)
         sizes = sample_sizes(graph) if with_seeded else {}
         try:
