@@ -4,10 +4,12 @@ from onnxlint.check.context import Context
 from onnxlint.check.definitions import by_definition
 from onnxlint.check.edit import Edit, Fix, NotFixableError, Ref, Size
 from onnxlint.check.rule import Hit, Rule
+from onnxlint.model import dims
 from onnxlint.model.dims import Dim, Shape, Unknown, format_shape, static, volume
 from onnxlint.model.dtypes import BITS, FLOAT16_MAX, FLOATS, INTEGERS, dtype_name
 from onnxlint.model.elements import Node, Scope, Value
 from onnxlint.model.graph import Graph
+from onnxlint.model.infer.common import shape_function
 from onnxlint.model.infer.evaluation import Evaluation
 from onnxlint.model.info import Info
 from onnxlint.model.liveness import reachable_bodies, shape_operands
@@ -45,6 +47,7 @@ __all__ = [
     "Value",
     "by_definition",
     "carried_over",
+    "dims",
     "dtype_name",
     "error",
     "format_shape",
@@ -54,6 +57,7 @@ __all__ = [
     "reachable_bodies",
     "rtx",
     "schema",
+    "shape_function",
     "shape_operands",
     "static",
     "trt",

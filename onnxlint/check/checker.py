@@ -32,7 +32,7 @@ class Checker:
     def check(
         self, graph: Graph, options: BuildChoices, path: str | None = None, *, reraise: bool = False
     ) -> ModelReport:
-        """A rule that crashes is one of the report's problems, unless `reraise` is set."""
+        """A rule or a shape function that crashes is one of the report's problems, unless `reraise` is set."""
         report = ModelReport(path or str(graph.path), tuple(target.name for target in self.targets))
         ctx = Context(graph, self.targets, options)
         for rule in self.rules:
@@ -46,6 +46,13 @@ class Checker:
                     f"rule {rule.id} crashed ({type(error).__name__}: {error}); "
                     f"report this to its author, and pass --ignore {rule.id} meanwhile"
                 )
+        for op, fault in graph.faults.items():
+            if reraise:
+                raise fault
+            report.problems.append(
+                f"the shape function of {op} crashed ({type(fault).__name__}: {fault}), so what follows it was not "
+                "checked; report this to its author"
+            )
         report.findings.sort(key=lambda f: (SEVERITIES.index(f.severity), f.subject.index if f.subject else -1))
         return report
 

@@ -15,6 +15,7 @@ from onnxlint.cli.output import Destination, check_destinations, tell
 from onnxlint.config.builder import ConfirmOptions
 from onnxlint.config.declaration import read_layer
 from onnxlint.errors import OnnxlintError, UsageError
+from onnxlint.model.deferred import defer_onnx
 from onnxlint.report import render
 from onnxlint.results.version import __version__
 from onnxlint.results.wording import unexpected
@@ -43,6 +44,7 @@ def main(**given: Any) -> None:
       onnxlint --target sm_75 --confirm
     """
     gc.set_threshold(500_000)  # by default, collecting takes a third of the time on a large graph and frees nothing
+    defer_onnx()
     try:
         _look_up(given)
         status = _lint(given)

@@ -29,6 +29,7 @@ class Graph:
     inputs: the model's inputs, less those that have an initializer.
     declared: the evaluation with dynamic dimensions left unknown, which is what `Value.info` holds.
     profile: the part of the user's profile that fits this model; `misfits` says why the rest doesn't.
+    faults: by operator, what its shape function raised by mistake in any evaluation so far.
     cache: for analyses that several rules or targets share.
     """
 
@@ -49,7 +50,8 @@ class Graph:
             node.index = index
             self._by_op.setdefault(node.op, []).append(node)
 
-        self.declared = Evaluation(self.main, {}, "declared")
+        self.faults: dict[str, Exception] = {}
+        self.declared = self.evaluate({}, "declared")
         for value in self.values:
             value.info = self.declared[value]
         for value in self.outputs:
@@ -78,7 +80,9 @@ class Graph:
 
     def evaluate(self, shapes: Mapping[str, tuple[int, ...]], point: str = "given") -> Evaluation:
         """Types, shapes and constants with these input shapes. Not cached."""
-        return Evaluation(self.main, shapes, point)
+        evaluation = Evaluation(self.main, shapes, point)
+        self.faults |= evaluation.faults
+        return evaluation
 
     def at(self, point: str) -> Evaluation:
         """The evaluation at the profile's "min", "opt" or "max"; `declared` if there is no profile."""

@@ -62,6 +62,11 @@ class Info:
         return None if self.shape is None else len(self.shape)
 
     @property
+    def is_typed(self) -> bool:
+        """Whether both its element type and its rank are known."""
+        return self.dtype is not None and self.shape is not None
+
+    @property
     def volume(self) -> Dim:
         if self._volume is None:
             self._volume = symbol(id(self), "opaque") if self.shape is None else volume(self.shape)

@@ -60,9 +60,15 @@ def test_weights_stay_on_disk_until_asked_for(case):
     assert named(graph, "w").array().sum() == 512 * 512 / 2
 
 
-def test_linting_imports_nothing_slow_and_leaves_onnx_usable(case):
-    script = """import sys, onnxlint
-onnxlint.lint(sys.argv[1])
+def test_the_library_leaves_no_stub_for_other_threads_to_find():
+    script = "import sys, onnxlint.api; print(type(sys.modules['onnx']).__name__)"
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True, check=True).stdout.strip() == b"module"
+
+
+def test_the_command_imports_nothing_slow_and_leaves_onnx_usable(case):
+    script = """import contextlib, sys, onnxlint.cli
+with contextlib.suppress(SystemExit):
+    onnxlint.cli.main([sys.argv[1], "--output", sys.argv[1] + ".txt"])
 print([name for name in ("onnx.helper", "ml_dtypes", "onnxruntime", "networkx", "sarif_om") if name in sys.modules])
 import onnx
 onnx.checker.check_model(onnx.load(sys.argv[1]))"""

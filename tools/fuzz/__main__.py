@@ -8,7 +8,7 @@ from pathlib import Path
 import atheris
 import click
 
-TARGETS = ("wire_reader", "shape_syntax", "size_expressions", "shape_inference", "damaged_graphs")
+TARGETS = ("wire_reader", "shape_syntax", "size_expressions", "shape_inference", "damaged_graphs", "malformed_nodes")
 
 
 @click.command()

@@ -13,6 +13,7 @@ from onnxlint.model import dims as d
 from onnxlint.model.dims import Unknown
 from onnxlint.model.dtypes import INTEGERS, NUMPY
 from onnxlint.model.elements import Node
+from onnxlint.model.infer.common import NotKnownError
 from onnxlint.model.tensors import Array
 
 
@@ -56,6 +57,8 @@ ELEMENTWISE: dict[str, Callable[..., Any]] = {
     "Where": np.where,
     "Xor": np.logical_xor,
 }
+_ARITY = {"Div": 2, "Erf": 1, "Relu": 1, "Where": 3}
+_LOGICAL = frozenset({"And", "Not", "Or", "Where", "Xor"})
 _EXACT: dict[str, Callable[..., Any]] = {"Add": d.add, "Mul": d.mul, "Sub": d.sub}
 _KEEPS_SIGN = frozenset({"Add", "Ceil", "Div", "Floor", "Max", "Min", "Mod", "Mul", "Round", "Sqrt"})
 
@@ -66,7 +69,7 @@ def converted(values: Any, dtype: str | None) -> Array:
         bits = np.asarray(values).astype(np.float32).view(np.uint32)
         return np.asarray((bits + 0x7FFF + (bits >> 16 & 1)) & 0xFFFF0000, np.uint32).view(np.float32)
     if dtype not in NUMPY:
-        raise TypeError(dtype)
+        raise NotKnownError
     return np.asarray(values).astype(dtype, copy=False)
 
 
@@ -78,6 +81,10 @@ def each(function: Callable[..., Any], *operands: Array) -> Array:
 def elementwise(node: Node, operands: list[Array], dtypes: list[str | None], dtype: str | None) -> Any:
     op = node.op
     function = np.fmod if op == "Mod" and node.attrs.get("fmod") else ELEMENTWISE[op]
+    if len(operands) != _ARITY.get(op, getattr(function, "nin", len(operands))) or not operands:
+        raise NotKnownError
+    if ("bool" in dtypes) != (op in _LOGICAL) and op != "Equal":
+        raise NotKnownError
     if all(operand.dtype != object for operand in operands):
         return function(*operands)
 

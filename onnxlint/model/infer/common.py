@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
-from typing import TypeAlias
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from onnxlint.model.dims import Dim, Origin, Shape, Unknown, derive, format_shape, static, symbol
+from onnxlint.model.dtypes import BITS, INTEGERS, dtype_name
 from onnxlint.model.elements import Node
 from onnxlint.model.info import Info
 from onnxlint.model.limits import MAX_SYMBOLIC_ELEMENTS
@@ -13,10 +15,27 @@ from onnxlint.model.limits import MAX_SYMBOLIC_ELEMENTS
 #: A node's inputs. An omitted one is `ABSENT`, and the list is padded with it.
 Inputs: TypeAlias = list[Info]
 #: One shape for all outputs, or a list with one for each.
-ShapeFunction: TypeAlias = Callable[[Node, Inputs], Shape | list[Shape | None] | None]
+Shapes: TypeAlias = Shape | list[Shape | None] | None
+ShapeFunction: TypeAlias = Callable[[Node, Inputs], Shapes]
+
+#: For each output, its element type or the position of the input that has it. The last entry repeats.
+Types: TypeAlias = Sequence[str | int | None]
+TypeFunction: TypeAlias = Callable[[Node, Inputs], Types]
+Registration: TypeAlias = Callable[[ShapeFunction], ShapeFunction]
+_Item = TypeVar("_Item")
 
 ABSENT = Info(constant=True)
-SHAPE_FUNCTIONS: dict[str, ShapeFunction] = {}
+PADDING = [ABSENT] * 10
+
+
+class Inference(NamedTuple):
+    """How to infer one operator's outputs. Without `types`, output_types.py has them."""
+
+    shapes: ShapeFunction
+    types: Types | TypeFunction | None = None
+
+
+INFERENCE: dict[str, Inference] = {}
 
 
 class ConflictError(Exception):
@@ -24,21 +43,59 @@ class ConflictError(Exception):
 
 
 class NotKnownError(Exception):
-    """Too little is known about the inputs to give even a rank."""
+    """Too little is known about the inputs to give even a rank, or the node is malformed."""
 
 
-def shapes_of(ops: str) -> Callable[[ShapeFunction], ShapeFunction]:
-    """Register the shape function of these space-separated operators."""
-
-    def register(function: ShapeFunction) -> ShapeFunction:
-        SHAPE_FUNCTIONS.update(dict.fromkeys(ops.split(), function))
-        return function
-
-    return register
+def shapes_of(ops: str) -> Registration:
+    """Register the shape function of these space-separated standard operators."""
+    return partial(_register, ops, None)
 
 
-def shape(info: Info) -> Shape:
-    if info.shape is None:
+def shape_function(ops: str, types: Types | TypeFunction = (0,)) -> Registration:
+    """Register the shape function of these space-separated custom operators.
+
+    An operator is "domain::Name", or a bare name for every domain, which is how TensorRT's parser goes.
+    """
+    if not isinstance(ops, str):
+        raise TypeError('shape_function needs the names of operators, as in @shape_function("acme::Warp")')
+    if not callable(types) and not (types and all(isinstance(each, int) or each in BITS for each in types)):
+        raise TypeError(f'types must list element types or input positions, such as ["int32", 0], not {types!r}')
+    return partial(_register, ops, types)
+
+
+def _register(ops: str, types: Types | TypeFunction | None, function: ShapeFunction) -> ShapeFunction:
+    INFERENCE.update(dict.fromkeys(ops.split(), Inference(function, types)))
+    return function
+
+
+def required(node: Node, attribute: str) -> Any:
+    if attribute not in node.attrs:
+        raise NotKnownError
+    return node.attrs[attribute]
+
+
+def integer(node: Node, attribute: str, default: int | None = None) -> int:
+    """An attribute that ONNX doesn't define, which may therefore be of any type."""
+    found = node.attrs.get(attribute, default)
+    if not isinstance(found, int):
+        raise NotKnownError
+    return found
+
+
+def integers(node: Node, attribute: str) -> list[int]:
+    found = node.attrs.get(attribute)
+    if not isinstance(found, list) or not all(isinstance(item, int) for item in found):
+        raise NotKnownError
+    return found
+
+
+def named_type(node: Node, attribute: str) -> str | None:
+    code = node.attrs.get(attribute)
+    return dtype_name(code) if isinstance(code, int) else None
+
+
+def shape(info: Info, least_rank: int = 0) -> Shape:
+    if info.shape is None or len(info.shape) < least_rank:
         raise NotKnownError
     return info.shape
 
@@ -63,7 +120,7 @@ def unknowns(info: Info, count: int, key: object = None, *, nonnegative: bool = 
     return tuple(symbol((id(info), key, i), origin, nonnegative=nonnegative) for i in range(count))
 
 
-def items(info: Info) -> list[Dim]:
+def reals(info: Info) -> list[Any]:
     """A small tensor's elements, with `Unknown` for those that aren't known."""
     contents = info.contents
     if contents is not None:
@@ -72,6 +129,19 @@ def items(info: Info) -> list[Dim]:
     if not isinstance(count, int) or not 0 <= count <= MAX_SYMBOLIC_ELEMENTS:
         raise NotKnownError
     return list(unknowns(info, count, nonnegative=False))
+
+
+def items(info: Info) -> list[Dim]:
+    """The same for a tensor of sizes or axes."""
+    if info.has_contents and info.dtype not in INTEGERS:
+        raise NotKnownError
+    return reals(info)
+
+
+def first(elements: Sequence[_Item]) -> _Item:
+    if not elements:
+        raise NotKnownError
+    return elements[0]
 
 
 def listed(node: Node, attribute: str, info: Info) -> list[Dim] | None:

@@ -7,11 +7,17 @@ from typing import TypeAlias
 
 from onnxlint.model.dims import Dim, Shape, Unknown, as_size, derive, symbol
 from onnxlint.model.elements import Node, Scope
-from onnxlint.model.infer.common import ABSENT, Inputs, NotKnownError, items, replaced
+from onnxlint.model.infer.common import ABSENT, Inputs, NotKnownError, first, items, reals, replaced, required
 from onnxlint.model.info import Info
 
 #: Evaluates a body with these arguments and returns its outputs.
 RunBody: TypeAlias = Callable[[Scope, list[Info]], list[Info]]
+
+
+def _body(node: Node, name: str) -> Scope:
+    if name not in node.bodies:
+        raise NotKnownError
+    return node.bodies[name]
 
 
 def _either(a: Info, b: Info, chooser: Unknown) -> Info:
@@ -22,9 +28,9 @@ def _either(a: Info, b: Info, chooser: Unknown) -> Info:
 
 
 def _if(node: Node, ins: Inputs, run: RunBody) -> list[Info]:
-    then, otherwise = run(node.bodies["then_branch"], []), run(node.bodies["else_branch"], [])
+    then, otherwise = run(_body(node, "then_branch"), []), run(_body(node, "else_branch"), [])
     try:
-        condition = items(ins[0])[0]
+        condition = first(reals(ins[0]))
     except NotKnownError:
         condition = symbol(id(node), "data")
     if isinstance(condition, Unknown):
@@ -44,7 +50,7 @@ def _stacked(info: Info, count: Dim, axis: int = 0) -> Info:
 
 
 def _loop(node: Node, ins: Inputs, run: RunBody) -> list[Info]:
-    body = node.bodies["body"]
+    body = _body(node, "body")
     states = [_varying(info, info.shape) for info in ins[2 : len(node.inputs)]]
     counter, keep_going = Info("int64", (), from_data=True), Info("bool", (), from_data=True)
     condition, *results = run(body, [counter, keep_going, *states])
@@ -53,9 +59,9 @@ def _loop(node: Node, ins: Inputs, run: RunBody) -> list[Info]:
     at_run_time = symbol(id(node), "data")
     trips: Dim = at_run_time
     if ins[0] is not ABSENT and ins[0].volume == 1 and starts and goes_on:
-        trips = items(ins[0])[0]
+        trips = first(items(ins[0]))
         trips = max(trips, 0) if isinstance(trips, int) else as_size(trips)
-    finals = [_either(first, last, at_run_time) for first, last in zip(states, results, strict=False)]
+    finals = [_either(start, end, at_run_time) for start, end in zip(states, results, strict=False)]
     return finals + [_stacked(result, trips) for result in results[len(states) :]]
 
 
@@ -73,15 +79,15 @@ def _passes_condition_on(body: Scope) -> bool:
 def _scan(node: Node, ins: Inputs, run: RunBody) -> list[Info]:
     if node.opset < 9:
         raise NotKnownError  # the first version had a batch axis
-    state_count = len(node.inputs) - node.attrs["num_scan_inputs"]
+    state_count = len(node.inputs) - required(node, "num_scan_inputs")
     scanned = ins[state_count : len(node.inputs)]
     axes = node.attrs.get("scan_input_axes") or [0] * len(scanned)
     arguments = [_varying(info, info.shape) for info in ins[:state_count]]
     for info, axis in zip(scanned, axes, strict=True):
         arguments.append(_varying(info, info.shape and replaced(info.shape, axis % len(info.shape))))
-    results = run(node.bodies["body"], arguments)
+    results = run(_body(node, "body"), arguments)
     output_axes = node.attrs.get("scan_output_axes") or [0] * len(results)
-    length = scanned[0].dim(axes[0])
+    length = first(scanned).dim(axes[0])
     stacked = [_stacked(info, length, axis) for info, axis in zip(results[state_count:], output_axes, strict=False)]
     return arguments[:state_count] + stacked
 

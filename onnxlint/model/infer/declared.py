@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 
 from onnxlint.model import expressions
-from onnxlint.model.dims import Dim, Unknown, symbol
+from onnxlint.model.dims import Dim, Shape, Unknown, symbol
 from onnxlint.model.dtypes import dtype_name
 from onnxlint.model.elements import Value
 from onnxlint.model.info import Info
@@ -29,6 +29,22 @@ def declared_dtype(value: Value) -> str | None:
     return None if value.declared is None else dtype_name(value.declared.tensor_type.elem_type)
 
 
+def _may_be_traced(dims: list[int | str], operands: list[Shape | None]) -> bool:
+    """Whether its numbers may be those of an example input: it is less dynamic than what its node reads."""
+    named = sum(isinstance(dim, str) for dim in dims)
+    for position, shape in enumerate(operands):
+        if shape is None:
+            if not named:
+                return True
+        elif len({dim for dim in shape if isinstance(dim, Unknown)}) > named:
+            return True
+        elif position == 0:
+            aligned = zip(shape if len(shape) == len(dims) else shape[:1], dims, strict=False)
+            if any(isinstance(read, Unknown) and isinstance(written, int) for read, written in aligned):
+                return True
+    return False
+
+
 class Declarations:
     """Declared shapes, with the dimension names that the given input shapes bind."""
 
@@ -36,7 +52,9 @@ class Declarations:
         self._shapes = shapes
         self._bound: dict[str, int] = {}
         self._unbound: dict[str, Unknown] = {}
+        self._dynamic = False
         for value in inputs:
+            self._dynamic |= not all(isinstance(dim, int) for dim in declared_dims(value) or ())
             for dim, size in zip(declared_dims(value) or (), shapes.get(value.name, ()), strict=False):
                 if isinstance(dim, str) and dim not in _NAMELESS:
                     self._bound.setdefault(dim, size)
@@ -57,11 +75,16 @@ class Declarations:
         unknown = Unknown((hash(key),), "input", frozenset({value.name}), name=dim or "?")
         return unknown if dim in _NAMELESS else self._unbound.setdefault(dim, unknown)
 
-    def shape(self, value: Value) -> tuple[Dim, ...] | None:
-        """The shape in `value_info`. It can be stale, so it is only for what inference can't reach."""
+    def shape(self, value: Value, operands: list[Shape | None]) -> Shape | None:
+        """The shape in `value_info`. It can be stale, so it is only for what inference can't reach.
+
+        operands: the shapes that its node reads, with the model's dynamic dimensions left unknown.
+        """
         dims = declared_dims(value)
         if dims is None:
             return None
+        if self._dynamic and _may_be_traced(dims, operands):
+            dims = [dim if isinstance(dim, str) else "" for dim in dims]
         return tuple(self._other_dim(value, axis, dim) for axis, dim in enumerate(dims))
 
     def _other_dim(self, value: Value, axis: int, dim: int | str) -> Dim:

@@ -3,26 +3,34 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 
 from onnxlint.model.dims import Shape, Unknown, format_shape, static
 from onnxlint.model.elements import Node, Scope, Value
-from onnxlint.model.infer import folding, layers, movement, pointwise  # noqa: F401 (they register functions)
-from onnxlint.model.infer.common import ABSENT, SHAPE_FUNCTIONS, ConflictError, Inputs, NotKnownError
+from onnxlint.model.infer import (  # noqa: F401 (they register functions)
+    contrib,
+    extensions,
+    folding,
+    layers,
+    movement,
+    plugins,
+    pointwise,
+)
+from onnxlint.model.infer.borrowed import inference_of
+from onnxlint.model.infer.common import ABSENT, PADDING, ConflictError, Inference, Inputs, NotKnownError
 from onnxlint.model.infer.control_flow import CONTROL_FLOW
 from onnxlint.model.infer.declared import Declarations, declared_dtype
-from onnxlint.model.infer.output_types import output_type
+from onnxlint.model.infer.output_types import output_types
 from onnxlint.model.info import Info
 from onnxlint.model.limits import MAX_FOLDED_ELEMENTS, MAX_FOLDED_TOTAL, MAX_RANK
 
-#: What a malformed node makes the shape functions raise. Its outputs are then simply unknown.
-_GIVE_UP = (NotKnownError, LookupError, TypeError, ValueError, ArithmeticError, AttributeError)
+#: What a malformed node makes the shape functions raise. Anything else is a fault in the function.
+_GIVE_UP = (NotKnownError, ValueError, ArithmeticError)
 _RANDOM = frozenset(
     {"Bernoulli", "Multinomial", "RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike"}
 )
-_PADDING = [ABSENT] * 8
 _NOTHING_KNOWN = Info()
 
 
@@ -32,12 +40,16 @@ class Evaluation:
     point: "declared", "min", "opt", "max", or "given" for a single set of shapes.
     shapes: the input shapes that were bound.
     conflicts: the nodes that can't accept the shapes of their inputs, each with the reason.
+    gaps: the nodes at which inference lost the type or the rank of an output, each with the reason.
+    faults: by operator, what its shape function raised by mistake.
     """
 
     def __init__(self, main: Scope, shapes: Mapping[str, tuple[int, ...]], point: str) -> None:
         self.point = point
         self.shapes = shapes
         self.conflicts: dict[Node, str] = {}
+        self.gaps: dict[Node, str] = {}
+        self.faults: dict[str, Exception] = {}
         self._infos: dict[Value, Info] = {}
         self._entered: set[Scope] = set()
         self._declared = Declarations(main.inputs, shapes)
@@ -59,26 +71,48 @@ class Evaluation:
                 infos[value] = Info.stored(value.tensor)
         for node in scope.nodes:
             ins = [ABSENT if value is None else infos.get(value, _NOTHING_KNOWN) for value in node.inputs]
-            results = self._with_bodies(node, ins + _PADDING) if node.bodies else self._plain(node, ins)
+            results = self._with_bodies(node, ins + PADDING) if node.bodies else self._plain(node, ins)
             for position, output in enumerate(node.outputs):
                 if output is not None:
                     result = results[position] if position < len(results) else Info(from_data=True)
-                    infos[output] = self._completed(output, result)
+                    infos[output] = result = self._completed(output, result)
+                    if not result.is_typed:
+                        self._note_gap(node)
         return [self[value] for value in scope.outputs]
 
     def _completed(self, value: Value, info: Info) -> Info:
-        if value.declared is None or (info.dtype is not None and info.shape is not None):
+        if value.declared is None or info.is_typed:
             return info
         shape = info.shape
         if shape is None and not (value.producer and value.producer.bodies and info.dtype):
-            shape = self._declared.shape(value)
+            read = value.producer.operands if value.producer else []
+            infos = [self[operand] if self.point == "declared" else operand.info for operand in read]
+            shape = self._declared.shape(value, [each.shape for each in infos])
         return Info(info.dtype or declared_dtype(value), shape, None, info.constant, info.from_data)
 
+    def _note_gap(self, node: Node) -> None:
+        """A node that only inherits the loss, from an operand or from a node in its bodies, is no gap."""
+        if node.op not in CONTROL_FLOW and inference_of(node) is None:
+            self.gaps[node] = f"there is no shape function for {node.op}"
+        elif all(self[value].is_typed for value in node.operands) and all(
+            self[value].is_typed for body in node.bodies.values() for value in body.outputs
+        ):
+            self.gaps[node] = self.conflicts.get(node, "the type or the rank of its output could not be inferred")
+
+    def _failed(self, node: Node, error: Exception) -> None:
+        if isinstance(error, ConflictError):
+            if not node.domain:  # what a plugin accepts is up to the plugin
+                self.conflicts[node] = str(error)
+        elif not isinstance(error, _GIVE_UP):
+            self.faults.setdefault(node.op, error)
+
     def _with_bodies(self, node: Node, ins: Inputs) -> list[Info]:
+        results = []
         try:
-            results = CONTROL_FLOW[node.op](node, ins, self._run)
-        except _GIVE_UP:
-            results = []
+            if node.op in CONTROL_FLOW:
+                results = CONTROL_FLOW[node.op](node, ins, self._run)
+        except Exception as error:
+            self._failed(node, error)
         for body in node.bodies.values():
             if body not in self._entered:
                 self._run(body, [])
@@ -99,28 +133,31 @@ class Evaluation:
             from_data = any(isinstance(dim, Unknown) and dim.origin == "data" for dim in operands[0].shape)
         elif op == "CastLike" and operands:
             constant, from_data = operands[0].constant, operands[0].from_data
-        if op not in SHAPE_FUNCTIONS:
+        inference = inference_of(node)
+        if inference is None:
             return [Info(constant=constant and not node.domain, from_data=from_data) for _ in node.outputs]
 
-        ins = operands + _PADDING
+        ins = operands + PADDING
+        constant &= not node.domain
         foldable = op in folding.FOLDABLE and folding.worth_folding(node, ins)
         results = []
-        for position, shape in enumerate(self._shapes(node, ins)):
-            info = Info(output_type(node, ins, position), shape, None, constant, from_data)
+        for position, (dtype, shape) in enumerate(self._outputs(node, ins, inference)):
+            info = Info(dtype, shape, None, constant, from_data)
             results.append(self._folded(node, ins, info, position) if foldable else info)
         return results
 
-    def _shapes(self, node: Node, ins: Inputs) -> list[Shape | None]:
+    def _outputs(self, node: Node, ins: Inputs, inference: Inference) -> Iterable[tuple[str | None, Shape | None]]:
         count = len(node.outputs)
+        dtypes: list[str | None] = [None] * count
+        shapes: list[Shape | None] = [None] * count
         try:
-            found = SHAPE_FUNCTIONS[node.op](node, ins)
-            shapes = (found + [None] * count)[:count] if isinstance(found, list) else [found] * count
-            return [shape if shape is None or shape is ins[0].shape else _checked(shape) for shape in shapes]
-        except ConflictError as conflict:
-            self.conflicts[node] = str(conflict)
-        except _GIVE_UP:
-            pass
-        return [None] * count
+            dtypes = output_types(node, ins, inference.types)
+            found = inference.shapes(node, ins)
+            each = (found + shapes)[:count] if isinstance(found, list) else [found] * count
+            shapes = [shape if shape is None or shape is ins[0].shape else _checked(shape) for shape in each]
+        except Exception as error:
+            self._failed(node, error)
+        return zip(dtypes, shapes, strict=False)
 
     def _folded(self, node: Node, ins: Inputs, info: Info, position: int) -> Info:
         dims = static(info.shape)
@@ -129,7 +166,8 @@ class Evaluation:
         self._folding_budget -= math.prod(dims)
         try:
             contents = folding.fold(node, ins, dims, info.dtype, position)
-        except _GIVE_UP:
+        except Exception as error:
+            self._failed(node, error)
             return info
         known = contents is not None and contents.dtype != object
         return Info(info.dtype, dims, contents, info.constant or known, info.from_data and not known)

@@ -12,7 +12,7 @@ from onnxlint.model.dims import Unknown
 from onnxlint.model.dtypes import INTEGERS
 from onnxlint.model.elements import Node
 from onnxlint.model.infer import arithmetic
-from onnxlint.model.infer.common import ABSENT, Inputs, NotKnownError, items, listed, numbers, present, shape
+from onnxlint.model.infer.common import ABSENT, Inputs, NotKnownError, items, listed, numbers, present, reals, shape
 from onnxlint.model.infer.movement import selected_dims, slice_bounds, slice_indices
 from onnxlint.model.info import Info
 from onnxlint.model.limits import MAX_SYMBOLIC_ELEMENTS
@@ -56,13 +56,20 @@ def _objects(elements: Any) -> Array:
 
 def _contents(info: Info) -> Array:
     contents = info.contents
-    return _objects(items(info)).reshape(numbers(shape(info))) if contents is None else contents
+    return _objects(reals(info)).reshape(numbers(shape(info))) if contents is None else contents
 
 
 def _known(info: Info) -> Array:
     if info.array is None:
         raise NotKnownError
     return info.array
+
+
+def _indices(info: Info, lengths: int | tuple[int, ...]) -> Array:
+    indices, limit = _known(info), np.array(lengths)
+    if info.dtype not in INTEGERS or ((indices < -limit) | (indices >= limit)).any():
+        raise NotKnownError
+    return indices.astype(np.int64)
 
 
 def _compute(node: Node, ins: Inputs, dims: tuple[int, ...], dtype: str | None, position: int) -> Any:
@@ -100,15 +107,17 @@ def _compute(node: Node, ins: Inputs, dims: tuple[int, ...], dtype: str | None, 
         case "Expand":
             return np.broadcast_to(data, dims)
         case "Gather":
-            return np.take(data, _known(ins[1]), axis)
+            return np.take(data, _indices(ins[1], data.shape[axis]), axis)
         case "NonZero":
             return np.nonzero(_known(ins[0]))
         case "Range":
             return _known(ins[0]).item() + np.arange(dims[0]) * _known(ins[2]).item()
-        case "ScatterND" if node.attrs.get("reduction", "none") == "none":
+        case "ScatterND" if (
+            ins[1].rank and data.ndim >= _known(ins[1]).shape[-1] and node.attrs.get("reduction", "none") == "none"
+        ):
             updates = _contents(ins[2])
             result = data.astype(np.result_type(data, updates))
-            result[tuple(np.moveaxis(_known(ins[1]), -1, 0))] = updates
+            result[tuple(np.moveaxis(_indices(ins[1], data.shape[: _known(ins[1]).shape[-1]]), -1, 0))] = updates
             return result
         case "Slice":
             for sliced, *bounds in slice_bounds(node, ins):
@@ -117,9 +126,9 @@ def _compute(node: Node, ins: Inputs, dims: tuple[int, ...], dtype: str | None, 
         case "Split":
             part = -(-data.shape[axis] // len(node.outputs))
             start = sum(numbers(listed(node, "split", ins[1]) or [part] * position)[:position])
-            return np.take(data, range(start, start + dims[axis]), axis)
+            return np.split(data, [start, start + dims[axis]], axis)[1]
         case "Tile":
-            return np.tile(data, _known(ins[1]))
+            return np.tile(data, numbers(items(ins[1])))
         case "Transpose":
             return np.transpose(data, node.attrs.get("perm"))
     raise NotKnownError

@@ -16,10 +16,12 @@ from onnxlint.model.infer.common import (
     Inputs,
     NotKnownError,
     axis_in,
+    first,
     items,
-    listed,
     numbers,
+    reals,
     replaced,
+    required,
     same,
     shape,
     shapes_of,
@@ -35,6 +37,8 @@ def _windows(node: Node, ins: Inputs, kernel: Sequence[Dim]) -> Iterator[tuple[D
     strides, dilations = (node.attrs.get(name) or [1] * count for name in ("strides", "dilations"))
     pads = node.attrs.get("pads") if node.attrs.get("auto_pad") != "VALID" else None
     pads = pads or [0] * 2 * count
+    if min(len(strides), len(dilations), len(pads) // 2) < count:
+        raise NotKnownError
     for axis, size in enumerate(kernel):
         reach = d.add(d.mul(d.add(size, -1), dilations[axis]), 1)
         yield ins[0].dim(axis + 2), reach, strides[axis], pads[axis], pads[axis + count]
@@ -85,7 +89,7 @@ def _conv_transpose(node: Node, ins: Inputs) -> Shape:
 
 @shapes_of("AveragePool LpPool MaxPool")
 def _pool(node: Node, ins: Inputs) -> Shape:
-    return (ins[0].dim(0), ins[0].dim(1), *_slide(node, ins, node.attrs["kernel_shape"]))
+    return (ins[0].dim(0), ins[0].dim(1), *_slide(node, ins, required(node, "kernel_shape")))
 
 
 @shapes_of("GlobalAveragePool GlobalLpPool GlobalMaxPool")
@@ -111,7 +115,7 @@ def _resize(node: Node, ins: Inputs) -> Shape:
     scales = ins[1] if node.op == "Upsample" or node.opset < 11 else ins[2]
     by_size = ins[3] is not ABSENT and ins[3].volume != 0
     try:
-        wanted = items(ins[3]) if by_size else listed(node, "scales", scales) or []
+        wanted = items(ins[3]) if by_size else node.attrs.get("scales", []) if scales is ABSENT else reals(scales)
     except NotKnownError:
         return unknowns(ins[3] if by_size else scales, len(dims), id(node))
     policy = node.attrs.get("keep_aspect_ratio_policy", "stretch")
@@ -158,19 +162,19 @@ def _layer_norm(node: Node, ins: Inputs) -> list[Shape | None]:
 def _recurrent(node: Node, ins: Inputs) -> list[Shape | None]:
     directions = 2 if node.attrs.get("direction") == "bidirectional" else 1
     hidden = node.attrs.get("hidden_size") or ins[2].dim(-1)
-    first, second = ins[0].dim(0), ins[0].dim(1)
+    outer, inner = ins[0].dim(0), ins[0].dim(1)
     if node.attrs.get("layout"):
-        return [(first, second, directions, hidden), *[(first, directions, hidden)] * 2]
-    return [(first, directions, second, hidden), *[(directions, second, hidden)] * 2]
+        return [(outer, inner, directions, hidden), *[(outer, directions, hidden)] * 2]
+    return [(outer, directions, inner, hidden), *[(directions, inner, hidden)] * 2]
 
 
 @shapes_of("Attention")
 def _attention(node: Node, ins: Inputs) -> list[Shape | None]:
-    query, key, value = (shape(info) for info in ins[:3])
+    query, key, value = (shape(info, 4 if ins[0].rank == 4 else 3) for info in ins[:3])
     if len(query) == 4:
         result = replaced(query, 3, value[3])
     else:
-        heads, kv_heads = node.attrs["q_num_heads"], node.attrs["kv_num_heads"]
+        heads, kv_heads = required(node, "q_num_heads"), required(node, "kv_num_heads")
         result = replaced(query, 2, d.mul(d.floordiv(value[2], kv_heads), heads))
         query = (query[0], heads, query[1], d.floordiv(query[2], heads))
         key, value = ((x[0], kv_heads, x[1], d.floordiv(x[2], kv_heads)) for x in (key, value))
@@ -180,8 +184,8 @@ def _attention(node: Node, ins: Inputs) -> list[Shape | None]:
 
 @shapes_of("STFT")
 def _stft(node: Node, ins: Inputs) -> Shape:
-    frame = d.as_size(items(ins[3])[0]) if ins[3] is not ABSENT else ins[2].dim(0)
-    frames = d.add(d.floordiv(d.sub(ins[0].dim(1), frame), items(ins[1])[0]), 1)
+    frame = d.as_size(first(items(ins[3]))) if ins[3] is not ABSENT else ins[2].dim(0)
+    frames = d.add(d.floordiv(d.sub(ins[0].dim(1), frame), first(items(ins[1]))), 1)
     bins = d.add(d.floordiv(frame, 2), 1) if node.attrs.get("onesided", 1) else frame
     return ins[0].dim(0), d.as_size(frames), bins, 2
 
@@ -189,9 +193,9 @@ def _stft(node: Node, ins: Inputs) -> Shape:
 @shapes_of("DFT")
 def _dft(node: Node, ins: Inputs) -> Shape:
     dims = shape(ins[0])
-    given = node.attrs.get("axis", 1 if node.opset < 20 else -2) if ins[2] is ABSENT else numbers(items(ins[2]))[0]
+    given = node.attrs.get("axis", 1 if node.opset < 20 else -2) if ins[2] is ABSENT else first(numbers(items(ins[2])))
     axis = axis_in(given, len(dims))
-    length = dims[axis] if ins[1] is ABSENT else d.as_size(items(ins[1])[0])
+    length = dims[axis] if ins[1] is ABSENT else d.as_size(first(items(ins[1])))
     if node.attrs.get("onesided") and node.attrs.get("inverse"):
         return (*replaced(dims, axis, d.mul(d.add(length, -1), 2) if ins[1] is ABSENT else length)[:-1], 1)
     if node.attrs.get("onesided"):

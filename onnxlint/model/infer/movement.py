@@ -14,11 +14,14 @@ from onnxlint.model.infer.common import (
     NotKnownError,
     axis_in,
     broadcast,
+    first,
     items,
     listed,
     numbers,
     present,
+    reals,
     replaced,
+    required,
     same,
     shape,
     shapes_of,
@@ -55,12 +58,12 @@ def _from_contents(node: Node, ins: Inputs) -> Shape:
 
 @shapes_of("RandomNormal RandomUniform")
 def _from_attribute(node: Node, ins: Inputs) -> Shape:
-    return tuple(node.attrs["shape"])
+    return tuple(required(node, "shape"))
 
 
 @shapes_of("Range")
 def _range(node: Node, ins: Inputs) -> Shape:
-    start, limit, delta = (items(info)[0] for info in ins[:3])
+    start, limit, delta = (first(reals(info)) for info in ins[:3])
     if start == 0 and delta == 1 and isinstance(limit, Unknown) and limit.nonnegative:
         return (limit,)
     if isinstance(start, Unknown) or isinstance(limit, Unknown) or isinstance(delta, Unknown):
@@ -229,19 +232,21 @@ def _pad(node: Node, ins: Inputs) -> Shape:
     except NotKnownError:
         return unknowns(ins[1], len(dims), id(node))
     for axis, before, after in zip(axes, pads[: len(axes)], pads[len(axes) :], strict=True):
+        if not -len(dims) <= axis < len(dims):
+            raise NotKnownError
         dims[axis] = d.as_size(d.add(dims[axis], d.add(before, after)))
     return tuple(dims)
 
 
 @shapes_of("OneHot")
 def _one_hot(node: Node, ins: Inputs) -> Shape:
-    dims, depth = shape(ins[0]), items(ins[1])[0]
+    dims, depth = shape(ins[0]), first(reals(ins[1]))
     axis = axis_in(node.attrs.get("axis", -1), len(dims) + 1)
     return (*dims[:axis], d.as_size(depth) if isinstance(depth, Unknown) else int(depth), *dims[axis:])
 
 
 @shapes_of("DepthToSpace SpaceToDepth")
 def _blocks(node: Node, ins: Inputs) -> Shape:
-    (batch, channels, height, width), block = shape(ins[0]), node.attrs["blocksize"]
+    (batch, channels, height, width), block = shape(ins[0]), required(node, "blocksize")
     spatial, depth = (d.mul, d.floordiv) if node.op == "DepthToSpace" else (d.floordiv, d.mul)
     return batch, depth(channels, block * block), spatial(height, block), spatial(width, block)

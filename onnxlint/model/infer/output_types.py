@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from onnxlint.model.dtypes import dtype_name
 from onnxlint.model.elements import Node
-from onnxlint.model.infer.common import ABSENT, Inputs
+from onnxlint.model.infer.common import ABSENT, Inputs, TypeFunction, Types, named_type
 from onnxlint.model.tensors import Tensor
 
 _FIXED = {
@@ -35,7 +34,16 @@ _BY_ATTRIBUTE: dict[str, tuple[str, str | None]] = {
 _SECOND_OUTPUT = {"MaxPool": "int64", "TopK": "int64", "Unique": "int64"}
 
 
-def output_type(node: Node, ins: Inputs, position: int) -> str | None:
+def output_types(node: Node, ins: Inputs, types: Types | TypeFunction | None) -> list[str | None]:
+    """`types` is what was registered with the operator's shape function."""
+    if types is None:
+        return [_standard_type(node, ins, position) for position in range(len(node.outputs))]
+    entries = types(node, ins) if callable(types) else types
+    found = [ins[entry].dtype if isinstance(entry, int) else entry for entry in entries]
+    return (found + found[-1:] * len(node.outputs))[: len(node.outputs)]
+
+
+def _standard_type(node: Node, ins: Inputs, position: int) -> str | None:
     op, first = node.op, ins[0].dtype
     if op in _FIXED:
         return _FIXED[op]
@@ -43,7 +51,7 @@ def output_type(node: Node, ins: Inputs, position: int) -> str | None:
         return ins[_LIKE_INPUT[op]].dtype
     if op in _BY_ATTRIBUTE:
         attribute, default = _BY_ATTRIBUTE[op]
-        return _named(node, attribute) or default or first
+        return named_type(node, attribute) or default or first
     if position and op in _SECOND_OUTPUT:
         return _SECOND_OUTPUT[op]
     match op:
@@ -51,20 +59,15 @@ def output_type(node: Node, ins: Inputs, position: int) -> str | None:
             fill = node.attrs.get("value")
             return fill.dtype if isinstance(fill, Tensor) else "float32"
         case "QuantizeLinear":
-            return ins[2].dtype if ins[2] is not ABSENT else _named(node, "output_dtype") or "uint8"
+            return ins[2].dtype if ins[2] is not ABSENT else named_type(node, "output_dtype") or "uint8"
         case "DequantizeLinear":
-            return _named(node, "output_dtype") or ins[1].dtype
+            return named_type(node, "output_dtype") or ins[1].dtype
         case "DynamicQuantizeLinear":
             return "float32" if position == 1 else "uint8"
         case "Dropout" if position and node.opset >= 10:
             return "bool"
         case "LayerNormalization" if position:
-            return _named(node, "stash_type") or "float32"
+            return named_type(node, "stash_type") or "float32"
         case "BatchNormalization" if position:
             return ins[3].dtype
     return first
-
-
-def _named(node: Node, attribute: str) -> str | None:
-    code = node.attrs.get(attribute)
-    return dtype_name(code) if isinstance(code, int) else None

@@ -11,11 +11,13 @@ from onnxlint.model.infer.common import (
     Inputs,
     axis_in,
     broadcast,
+    first,
     items,
     listed,
     numbers,
     present,
     replaced,
+    required,
     same,
     shape,
     shapes_of,
@@ -29,7 +31,7 @@ from onnxlint.model.infer.common import (
     "LogSoftmax LpNormalization MeanVarianceNormalization Mish Neg Not PRelu QuantizeLinear RMSNormalization "
     "RandomNormalLike RandomUniformLike Reciprocal Relu ReverseSequence RotaryEmbedding Round Scatter "
     "ScatterElements ScatterND Selu Shrink Sigmoid Sign Sin Sinh Softmax Softplus Softsign Sqrt Swish Tan "
-    "Tanh TensorScatter ThresholdedRelu Trilu"
+    "Tanh TensorScatter ThresholdedRelu Trilu Optional OptionalGetElement"
 )
 def _unchanged(node: Node, ins: Inputs) -> Shape | None:
     return ins[0].shape
@@ -42,7 +44,7 @@ def _unchanged(node: Node, ins: Inputs) -> Shape | None:
 def _broadcast(node: Node, ins: Inputs) -> Shape:
     if node.opset < 7:  # only the second operand was broadcast, along an `axis`
         return shape(ins[0])
-    return reduce(broadcast, map(shape, present(ins)))
+    return reduce(broadcast, map(shape, present(ins)), shape(ins[0]))
 
 
 @shapes_of("DynamicQuantizeLinear")
@@ -74,7 +76,7 @@ def _arg_reduce(node: Node, ins: Inputs) -> Shape:
 @shapes_of("TopK")
 def _top_k(node: Node, ins: Inputs) -> Shape:
     dims = shape(ins[0])
-    k = node.attrs["k"] if "k" in node.attrs else items(ins[1])[0]
+    k = node.attrs["k"] if "k" in node.attrs else first(items(ins[1]))
     return replaced(dims, axis_in(node.attrs.get("axis", -1), len(dims)), as_size(k))
 
 
@@ -98,7 +100,7 @@ def _gemm(node: Node, ins: Inputs) -> Shape:
 
 @shapes_of("Einsum")
 def _einsum(node: Node, ins: Inputs) -> Shape:
-    equation = node.attrs["equation"].replace(" ", "").replace("...", ".")
+    equation = required(node, "equation").replace(" ", "").replace("...", ".")
     terms, arrow, result = equation.partition("->")
     sizes: dict[str, Shape] = {}
     for term, operand in zip(terms.split(","), present(ins), strict=True):
@@ -138,4 +140,4 @@ def _selection(node: Node, ins: Inputs) -> list[Shape | None]:
     if axis is None:
         return [(count,), (count,), (ins[0].volume,), (count,)]
     dims = shape(ins[0])
-    return [replaced(dims, axis_in(axis, len(dims)), count), (count,), (dims[axis],), (count,)]
+    return [replaced(dims, axis_in(axis, len(dims)), count), (count,), (ins[0].dim(axis),), (count,)]
