@@ -1,29 +1,35 @@
 """All that a rule may import. docs/writing-a-rule.md shows how to use it."""
 
+from onnxlint.analysis import kinds, masks, parsing, qdq, scopes, walks, windows
+from onnxlint.analysis.cache import per_graph
+from onnxlint.analysis.shape_tensors import shape_sources
 from onnxlint.check.context import Context
 from onnxlint.check.definitions import by_definition
 from onnxlint.check.edit import Edit, Fix, NotFixableError, Ref, Size
 from onnxlint.check.rule import Hit, Rule
 from onnxlint.model import dims
 from onnxlint.model.dims import Dim, Shape, Unknown, format_shape, static, volume
-from onnxlint.model.dtypes import BITS, FLOAT16_MAX, FLOATS, INTEGERS, dtype_name
+from onnxlint.model.dtypes import BITS, FLOAT16_MAX, FLOATS, HALF_TYPES, INTEGERS, WIDE_TYPES, dtype_name
 from onnxlint.model.elements import Node, Scope, Value
 from onnxlint.model.graph import Graph
 from onnxlint.model.infer.common import shape_function
 from onnxlint.model.infer.evaluation import Evaluation
 from onnxlint.model.info import Info
-from onnxlint.model.liveness import reachable_bodies, shape_operands
+from onnxlint.model.liveness import contents_read, reachable_bodies, shape_operands
 from onnxlint.model.protos import newest_opset, schema
 from onnxlint.model.tensors import Array, Tensor
 from onnxlint.targets import Target, TargetSet, operators, rtx, trt
-from onnxlint.targets.claims import Claim, carried_over, error, note, warning
+from onnxlint.targets.claims import Case, Claim, carried_over, error, note, warning
 
 __all__ = [
     "BITS",
     "FLOAT16_MAX",
     "FLOATS",
+    "HALF_TYPES",
     "INTEGERS",
+    "WIDE_TYPES",
     "Array",
+    "Case",
     "Claim",
     "Context",
     "Dim",
@@ -47,20 +53,30 @@ __all__ = [
     "Value",
     "by_definition",
     "carried_over",
+    "contents_read",
     "dims",
     "dtype_name",
     "error",
     "format_shape",
+    "kinds",
+    "masks",
     "newest_opset",
     "note",
     "operators",
+    "parsing",
+    "per_graph",
+    "qdq",
     "reachable_bodies",
     "rtx",
     "schema",
+    "scopes",
     "shape_function",
     "shape_operands",
+    "shape_sources",
     "static",
     "trt",
     "volume",
+    "walks",
     "warning",
+    "windows",
 ]

@@ -20,7 +20,7 @@ class Checker:
     def __init__(self, rules: Sequence[Rule], targets: Sequence[Target]) -> None:
         self.targets = tuple(targets)
         self._assigned: dict[tuple[Claim, ...], list[tuple[Claim, tuple[str, ...]]]] = {}
-        self.rules = [rule for rule in rules if self._assign(rule.claims)]
+        self.rules = [rule for rule in rules if rule.reads_tables or any(map(self._assign, rule.all_cases()))]
 
     def _assign(self, claims: Sequence[Claim]) -> list[tuple[Claim, tuple[str, ...]]]:
         key = tuple(claims)

@@ -10,6 +10,7 @@ import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from importlib.metadata import entry_points
+from itertools import chain
 from pathlib import Path
 from types import ModuleType
 from typing import NamedTuple, get_args
@@ -17,7 +18,7 @@ from typing import NamedTuple, get_args
 from onnxlint.check.rule import Rule
 from onnxlint.errors import UsageError, did_you_mean
 from onnxlint.targets import TargetSet
-from onnxlint.targets.claims import Claim, Evidence, Stage
+from onnxlint.targets.claims import Case, Claim, Evidence, Stage
 
 BUILT_IN = "onnxlint_rules"
 _ID = re.compile(r"[a-z0-9]+(-[a-z0-9]+)*")
@@ -110,18 +111,29 @@ def _modules(name: str, shown_as: str, problems: list[str]) -> Iterator[tuple[Mo
 
 def instantiate(rule_class: type[Rule]) -> Rule:
     """Raises `TypeError` for the mistakes that would make a rule silently do nothing."""
-    rule_id, claims = getattr(rule_class, "id", None), getattr(rule_class, "claims", None)
+    rule_id, claims, cases = getattr(rule_class, "id", None), rule_class.claims, rule_class.cases
     if not isinstance(rule_id, str) or not _ID.fullmatch(rule_id):
         raise TypeError('it needs an `id` in lower case with hyphens, such as "large-kernel"')
-    if not isinstance(claims, tuple | list) or not claims or not all(isinstance(claim, Claim) for claim in claims):
+    rule = rule_class()
+    if not _is_list_of(Case, cases) or not all(
+        isinstance(case.name, str) and _is_list_of(Claim, case) for case in cases
+    ):
+        raise TypeError('`cases` must be a list, such as [Case("The size is dynamic", warning("build", "reported"))]')
+    if not _is_list_of(Claim, claims) or not (claims or cases or rule.reads_tables):
         raise TypeError('it needs `claims`, a list such as [error("build", "reported")]')
-    for claim in claims:
+    for claim in chain(claims, *cases):
         _check_claim(claim)
+    if not _is_list_of(str, rule.builder_messages):
+        raise TypeError('`builder_messages` must be a list of texts, such as ["Assertion failed: kernel <= 7"]')
     if isinstance(rule_class.ops, str):
         raise TypeError(f'`ops` must be a list, such as ["{rule_class.ops}"]')
     if rule_class.check is not Rule.check and not rule_class.ops:
         raise TypeError("it has `check` but no `ops`; name the operators, or write `check_graph`")
-    return rule_class()
+    return rule
+
+
+def _is_list_of(kind: type, items: object) -> bool:
+    return isinstance(items, tuple | list) and all(isinstance(item, kind) for item in items)
 
 
 def _check_claim(claim: Claim) -> None:

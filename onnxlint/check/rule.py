@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 from onnxlint.results.hazard import Hazard
@@ -19,7 +19,8 @@ class Hit(NamedTuple):
 
     where: the node at fault. For a value, its producer or else its first consumer. None for the whole model.
     message: the fact, with the offending number or type. Reports put the node's name before it.
-    claims, help: in place of the rule's own.
+    claims: one of the rule's `cases`, in place of its `claims`.
+    help: in place of the rule's own.
     related: the other nodes of the pattern or fusion group.
     fixes: rewrites, the best first.
     undecided: the check could not be made, so this is a note and the verdict is "unknown".
@@ -42,7 +43,7 @@ class Rule(Hazard):
     Declare what `Hazard` lists. Then set `ops` and write `check`, or write `check_graph`.
     """
 
-    ops: ClassVar[Sequence[str]] = ()
+    ops: ClassVar[Collection[str]] = ()
 
     def check(self, node: Node, ctx: Context) -> Iterable[Hit]:
         """Called for each node whose `op` is in `ops`, in subgraphs and functions too."""

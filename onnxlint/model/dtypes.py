@@ -39,6 +39,9 @@ FLOATS = frozenset({"float16", "bfloat16", "float32", "float64"})
 INTEGERS = frozenset(name for name in BITS if name.startswith(("int", "uint")))
 #: The types that numpy has under the same name.
 NUMPY = frozenset({"bool", "float16", "float32", "float64"} | {name for name in INTEGERS if BITS[name] >= 8})
+HALF_TYPES = ("float16", "bfloat16")
+#: TensorRT computes both in FP32.
+WIDE_TYPES = ("float32", "float64")
 FLOAT16_MAX = 65504.0
 #: The attributes that hold an element type.
 TYPE_ATTRIBUTES = frozenset({"dtype", "output_datatype", "output_dtype", "precision", "stash_type", "to"})

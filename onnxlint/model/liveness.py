@@ -40,7 +40,8 @@ def reachable_bodies(node: Node) -> list[Scope]:
     return [body for body in node.bodies.values() if not body.ruled_out]
 
 
-def _contents_read(node: Node) -> list[Value]:
+def contents_read(node: Node) -> list[Value]:
+    """Its inputs, less those of which it reads only the shape or the type."""
     unused = _CONTENTS_UNUSED.get(node.op)
     return [value for position, value in enumerate(node.inputs) if value is not None and position != unused]
 
@@ -52,7 +53,7 @@ def _needs(value: Value, node: Node, first_visit: bool) -> Iterator[Value]:
     elif first_visit:
         yield from (out for body in node.bodies.values() for out in body.outputs)
     if first_visit:
-        yield from _contents_read(node)
+        yield from contents_read(node)
 
 
 def mark_live(outputs: Iterable[Value]) -> None:
@@ -73,4 +74,4 @@ def mark_shape_tensors(nodes: Iterable[Node]) -> None:
         if not value.is_shape_tensor:
             value.is_shape_tensor = True
             if value.producer is not None and not value.producer.bodies:
-                pending += _contents_read(value.producer)
+                pending += contents_read(value.producer)

@@ -1,4 +1,4 @@
-"""A rule's page, made from its docstring and claims. It serves --explain, docs/rules/ and SARIF."""
+"""A rule's page, made from its docstring and what it declares. It serves --explain, docs/rules/ and SARIF."""
 
 from __future__ import annotations
 
@@ -8,13 +8,13 @@ from collections.abc import Callable, Iterable
 from onnxlint.report.families import family
 from onnxlint.results.hazard import Hazard
 from onnxlint.results.wording import as_json
-from onnxlint.targets.claims import SEVERITIES, Claim, Severity
+from onnxlint.targets.claims import SEVERITIES, Case, Claim, Severity
 
 _LINK = re.compile(r"https?://[^\s<>|]*[^\s<>|.,;)]")
 
 
 def worst_severity(rule: Hazard) -> Severity:
-    return min((claim.severity for claim in rule.claims), key=SEVERITIES.index)
+    return next((word for word in SEVERITIES if any(claim.severity == word for claim in rule.all_claims())), "note")
 
 
 def grouped(rules: Iterable[Hazard], by: Callable[[Hazard], str]) -> dict[str, list[Hazard]]:
@@ -49,15 +49,26 @@ def _row(claim: Claim) -> str:
     return f"| {targets} | {claim.severity} | {claim.stage} | {claim.evidence} | {remarks} |"
 
 
+def _table(case: Case, title: str) -> str:
+    rows = [
+        "| Targets | Severity | Stage | Evidence | Notes |",
+        "|---|---|---|---|---|",
+        *dict.fromkeys(map(_row, case)),
+    ]
+    return f"**{title}**\n\n" * bool(title) + "\n".join(rows)
+
+
 def rule_page(rule: Hazard) -> str:
     """The page as Markdown."""
     parts = [f"# {rule.id}", rule.summary, rule.description]
+    if rule.builder_messages:
+        parts += ["## Builder message", "\n".join(["```text", *rule.builder_messages, "```"])]
     if rule.help:
         parts += ["## What to change", _as_markdown(rule.help)]
-    rows = list(dict.fromkeys(map(_row, rule.claims)))
-    table = ["| Targets | Severity | Stage | Evidence | Notes |", "|---|---|---|---|---|", *rows]
-    parts += ["## Where it applies", "For each target, the first row that fits applies." * (len(rows) > 1)]
-    return "\n\n".join(filter(None, [*parts, "\n".join(table)])) + "\n"
+    cases = list(rule.all_cases())
+    parts += ["## Where it applies", "For each target, the first row that fits applies." * any(c[1:] for c in cases)]
+    parts += [_table(case, case.name or "Unless a case below applies" * (len(cases) > 1)) for case in cases]
+    return "\n\n".join(filter(None, parts)) + "\n"
 
 
 def _as_markdown(text: str) -> str:

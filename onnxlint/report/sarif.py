@@ -65,7 +65,7 @@ def _log(report: RunReport, found: Sequence[Alert], most: int, with_fixes: bool)
 
 def _rule(rule: Hazard) -> Any:
     severity = rule_pages.worst_severity(rule)
-    is_measured = all(claim.evidence == "measured" for claim in rule.claims)
+    is_measured = all(claim.evidence == "measured" for claim in rule.all_claims())
     description = " ".join(filter(None, (rule.summary, rule.help)))
     return om.ReportingDescriptor(
         rule.id,

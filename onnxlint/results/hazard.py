@@ -1,26 +1,47 @@
 """What a rule declares about its hazard, which is all that pages and reports know of it."""
 
 import inspect
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import ClassVar
 
-from onnxlint.targets.claims import Claim
+from onnxlint.targets.claims import Case, Claim
 
 
 class Hazard:
     """A subclass's docstring is its page: a one-line summary, then Markdown.
 
     id: the hazard's name, in lower case with hyphens. It never changes.
-    claims: where the hazard is known. For each target the first claim that covers it applies, and the rule
-        is skipped if none covers a chosen target.
+    claims: where the hazard is known. For each target the first claim that covers it applies.
+    cases: the forms of the hazard that have other claims. The rule is skipped if no claim covers a chosen target.
+    builder_messages: what the builder prints. In a log, "..." and a number match anything.
     help: what to change, in the PyTorch source or the export.
     fixable: whether hits may carry fixes.
     """
 
     id: ClassVar[str]
-    claims: ClassVar[Sequence[Claim]]
+    claims: ClassVar[Sequence[Claim]] = ()
+    cases: ClassVar[Sequence[Case]] = ()
+    builder_messages: ClassVar[Sequence[str]] = ()
     help: ClassVar[str] = ""
     fixable: ClassVar[bool] = False
+
+    def table_cases(self) -> Iterable[Case]:
+        """More cases, for a rule that looks its claims up in a table. A lint never calls this."""
+        return ()
+
+    def all_cases(self) -> Iterator[Case]:
+        """All that the rule can claim. Its own `claims` come first, as a case that needs no name."""
+        if self.claims:
+            yield Case(getattr(self.claims, "name", ""), *self.claims)
+        yield from self.cases
+        yield from self.table_cases()
+
+    def all_claims(self) -> Iterator[Claim]:
+        return (claim for case in self.all_cases() for claim in case)
+
+    @property
+    def reads_tables(self) -> bool:
+        return type(self).table_cases is not Hazard.table_cases
 
     @property
     def summary(self) -> str:

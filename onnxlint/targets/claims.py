@@ -34,6 +34,17 @@ class Claim(NamedTuple):
         return not self.on or any(targets.matches(target) for targets in self.on)
 
 
+class Case(tuple[Claim, ...]):
+    """The claims for one form of a hazard, under the name that the rule's page gives it."""
+
+    name: str
+
+    def __new__(cls, name: str, *claims: Claim) -> Case:
+        case = super().__new__(cls, claims)
+        case.name = name
+        return case
+
+
 def error(stage: Stage, evidence: Evidence, *on: TargetSet, source: str = "", caveat: str = "") -> Claim:
     """Known to fail on these targets; on all, if none is named."""
     return Claim("error", stage, evidence, on, source, caveat)

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from onnxlint.analysis.fusion import operators as ops
-from onnxlint.analysis.fusion.plan import Flow, cached, flow_of, is_quantized
+from onnxlint.analysis import kinds, qdq
+from onnxlint.analysis.cache import cached
+from onnxlint.analysis.fusion.plan import Flow, flow_of, is_quantized
 from onnxlint.model.elements import Node, Value
 from onnxlint.model.graph import Graph
 from onnxlint.targets.target import Target
 
 #: Scaling, masking and changes of type. An activation such as Tanh (soft capping) stops the fusion.
-_BETWEEN = ops.VIEWS | ops.CASTS | ops.QDQ | {"Add", "Div", "Mul", "Neg", "Sub", "Where"}
+_BETWEEN = kinds.VIEWS | kinds.CASTS | kinds.QDQ | {"Add", "Div", "Mul", "Neg", "Sub", "Where"}
 _PRODUCTS = ("MatMul", "Einsum")
 _LONGEST_STRETCH = 12
 _HEAD_SIZES = range(9, 257)
@@ -95,11 +96,10 @@ def _has_quantized_kernel(flow: Flow, pattern: Pattern) -> bool:
     last = pattern[-1]
     if not is_quantized(last) or any(node.op == "IsNaN" for node in pattern):
         return False
-    stored = last.data.producer.data.dtype if last.data.producer else None
-    if stored == "float8e4m3fn" and last.result.dtype != "float32":
+    if qdq.quantized_type(last) == "float8e4m3fn" and last.result.dtype != "float32":
         return True
     reader = flow.sole_reader(last.result)
-    while reader and reader.op in ops.SHUFFLES and reader.index > last.index:
+    while reader and reader.op in kinds.PERMUTATIONS and reader.index > last.index:
         last, reader = reader, flow.sole_reader(reader.result)
     return reader is not None and reader.op == "QuantizeLinear"
 

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence, Set
 
-from onnxlint.analysis.fusion import operators as ops
+from onnxlint.analysis import kinds
 from onnxlint.analysis.fusion.connect import connect
 from onnxlint.analysis.fusion.epilogue import epilogue, is_broadcast, prologue, side_inputs
 from onnxlint.analysis.fusion.groups import Group
@@ -15,7 +15,7 @@ from onnxlint.analysis.fusion.plan import Plan
 from onnxlint.model.elements import Node, Value
 from onnxlint.model.graph import Graph
 
-_CHAINED = (ops.POINTWISE - ops.QDQ - ops.CASTS) | {"Dropout", "Identity"}
+_CHAINED = (kinds.POINTWISE - kinds.QDQ - kinds.CASTS) | {"Dropout", "Identity"}
 #: Softmax + Log and Softmax + TopK; the L1 and L2 norms, the sum of squares and log-sum-exp.
 _SEQUENCES = (
     ("Softmax", "Log"),
@@ -32,17 +32,17 @@ _SEQUENCES = (
 def kernels(graph: Graph, attentions: Iterable[Sequence[Node]]) -> list[Group]:
     plan = Plan(graph)
     plan.claim_attentions(attentions)
-    for node in reversed(plan.free_nodes(ops.CONVS | ops.GEMMS)):
+    for node in reversed(plan.free_nodes(kinds.CONVS | kinds.GEMMS)):
         if node not in plan.claimed:
-            plan.claim(_with_neighbours(plan, node), "conv" if node.op in ops.CONVS else "gemm")
-    for node in plan.free_nodes(ops.POOLS):
+            plan.claim(_with_neighbours(plan, node), "conv" if node.op in kinds.CONVS else "gemm")
+    for node in plan.free_nodes(kinds.POOLS):
         _claim_quantized(plan, node)
     for sequence in _SEQUENCES:
         for node in plan.free_nodes(sequence[:1]):
             _claim_sequence(plan, node, sequence)
-    for node in plan.free_nodes(ops.REDUCTIONS):
+    for node in plan.free_nodes(kinds.REDUCTIONS):
         _claim_permuted(plan, node)
-    for operators in (_CHAINED, ops.SHUFFLES):
+    for operators in (_CHAINED, kinds.PERMUTATIONS):
         for nodes in connect(plan.flow, plan.free_variable_nodes(operators)):
             plan.claim(nodes)
     return plan.finish()
@@ -60,7 +60,7 @@ def _with_neighbours(plan: Plan, root: Node) -> list[Node]:
     following = plan.flow.sole_reader(nodes[-1].result)
     if following and plan.is_free(following):
         requantizes = following.op == "QuantizeLinear" and root.data.made_by("DequantizeLinear")
-        if requantizes or (following.op in ops.POOLS and root.op == "Conv"):
+        if requantizes or (following.op in kinds.POOLS and root.op == "Conv"):
             nodes.append(following)
     return before + nodes
 

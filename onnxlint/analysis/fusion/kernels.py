@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from functools import partial
 
+from onnxlint.analysis.cache import cached
 from onnxlint.analysis.fusion import classic, rtx
 from onnxlint.analysis.fusion.attention import fused_attentions
 from onnxlint.analysis.fusion.groups import Fusion
-from onnxlint.analysis.fusion.plan import cached, flow_of
+from onnxlint.analysis.fusion.plan import flow_of
 from onnxlint.analysis.fusion.regions import compiles_pools, estimate_regions
 from onnxlint.model.graph import Graph
 from onnxlint.targets.target import Target

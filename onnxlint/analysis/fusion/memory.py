@@ -6,10 +6,11 @@ from bisect import bisect_left, insort
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from onnxlint.analysis.fusion import operators as ops
+from onnxlint.analysis import kinds
+from onnxlint.analysis.cache import cached
 from onnxlint.analysis.fusion.groups import Fusion, Group
 from onnxlint.analysis.fusion.kernels import predict
-from onnxlint.analysis.fusion.plan import cached, flow_of, has_channel_scales
+from onnxlint.analysis.fusion.plan import flow_of, has_channel_scales
 from onnxlint.model.dtypes import BITS
 from onnxlint.model.elements import Value
 from onnxlint.model.graph import Graph
@@ -73,9 +74,9 @@ def _scratch(group: Group, sizes: Evaluation) -> Iterator[int]:
     if group.kind not in ("conv", "gemm"):
         return
     for node in group.nodes[:-1]:
-        if node.op in ops.CONVS | ops.GEMMS and has_channel_scales(node):
+        if node.op in kinds.CONVS | kinds.GEMMS and has_channel_scales(node):
             result = sizes[node.result]
-            yield _bytes(Info("float32", result.shape) if node.op in ops.CONVS else result) or 0
+            yield _bytes(Info("float32", result.shape) if node.op in kinds.CONVS else result) or 0
     yield LIBRARY_WORKSPACE
 
 
@@ -126,7 +127,7 @@ def _lifetimes(graph: Graph, fusion: Fusion) -> dict[Value, tuple[int, int]]:
             if written is not None and written != now and not value.is_constant:
                 first, last = spans.get(value, (written, written))
                 spans[value] = (min(first, now), max(last, now))
-            elif value.kind == "input" and node.op in ops.CONVS:
+            elif value.kind == "input" and node.op in kinds.CONVS:
                 spans[value] = (spans.get(value, (now, now))[0], now)
     for output in graph.outputs:
         value = buffers.get(output, output)

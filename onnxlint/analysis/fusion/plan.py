@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence, Set
+from collections.abc import Iterable, Sequence, Set
 from operator import attrgetter
-from typing import TypeVar
 
-from onnxlint.analysis.fusion import operators as ops
+from onnxlint.analysis import kinds, qdq
+from onnxlint.analysis.cache import per_graph
 from onnxlint.analysis.fusion.groups import Group
 from onnxlint.model.elements import Node, Value
 from onnxlint.model.graph import Graph
-
-T = TypeVar("T")
 
 _NO_KERNEL = frozenset({"Constant", "Shape", "Size"})
 _INDEX_TYPES = frozenset({"int32", "int64", "bool"})
@@ -48,29 +46,18 @@ class Flow:
         return readers[0]
 
 
-def cached(graph: Graph, key: object, compute: Callable[[], T]) -> T:
-    """Compute something once for a graph."""
-    if key not in graph.cache:
-        graph.cache[key] = compute()
-    result: T = graph.cache[key]
-    return result
-
-
-def flow_of(graph: Graph) -> Flow:
-    return cached(graph, Flow, lambda: Flow(graph))
+flow_of = per_graph(Flow)
 
 
 def is_quantized(product: Node) -> bool:
     """Whether both operands of a convolution or GEMM come straight from a DequantizeLinear."""
-    operands = product.operands[:2]
-    return len(operands) == 2 and all(value.made_by("DequantizeLinear") for value in operands)
+    return qdq.operands(product, ()) is not None
 
 
 def has_channel_scales(product: Node) -> bool:
     """Whether a quantized product has weights with more than one scale."""
-    weights = product.operands[1].producer if is_quantized(product) else None
-    scale = weights.input(1) if weights else None
-    return scale is not None and scale.info.volume != 1
+    operands = qdq.operands(product, ())
+    return operands is not None and not qdq.is_per_tensor(operands[1].source)
 
 
 def _runs_on_gpu(node: Node) -> bool:
@@ -115,13 +102,13 @@ class Plan:
                     self.claimed.add(source)
                     members.append(source)
         members.sort(key=attrgetter("index"))
-        if kind is not None or not all(node.op in ops.VIEWS for node in members):
+        if kind is not None or not all(node.op in kinds.VIEWS for node in members):
             self._groups.append(Group(tuple(members), kind or _kind(members)))
 
     def dequantizers(self, product: Node) -> list[Node]:
         """The free DequantizeLinear nodes that become the scales of a quantized product."""
-        makers = (value.producer for value in product.operands[:2]) if is_quantized(product) else ()
-        return [node for node in makers if node and self.is_free(node) and node.scope is product.scope]
+        makers = (node for operand in qdq.operands(product, ()) or () for node in (operand.source, *operand.between))
+        return [node for node in makers if self.is_free(node) and node.scope is product.scope]
 
     def requantizer(self, product: Node) -> list[Node]:
         """The free QuantizeLinear that alone reads a quantized product, if there is one."""
@@ -144,10 +131,10 @@ class Plan:
 
 
 _KINDS = (
-    ("normalization", ops.NORMALIZATIONS | {"InstanceNormalization"}),
-    ("reduction", ops.REDUCTIONS | ops.SELECTIONS),
-    ("pointwise", ops.POINTWISE | ops.SAMPLERS),
-    ("copy", ops.COPIES),
+    ("normalization", kinds.NORMALIZATIONS | {"InstanceNormalization"}),
+    ("reduction", kinds.REDUCTIONS | kinds.SELECTIONS),
+    ("pointwise", kinds.POINTWISE | kinds.SAMPLERS),
+    ("copy", kinds.COPIES),
 )
 _ORDINARY = frozenset().union(*(operators for _, operators in _KINDS))
 

@@ -7,16 +7,15 @@ grows a region around each operator that is typical of them, as far as the layer
 
 from __future__ import annotations
 
-from onnxlint.analysis.fusion import operators as ops
+from onnxlint.analysis import kinds
 from onnxlint.analysis.fusion.connect import connect
 from onnxlint.analysis.fusion.groups import Group
 from onnxlint.analysis.fusion.plan import Flow
 from onnxlint.model.elements import Node
 from onnxlint.targets.target import Target, trt
 
-_SEEDS = ops.LOGIC | ops.CASTS | ops.NORMALIZATIONS | {"Attention", "Einsum", "GRU", "LSTM", "MatMul", "RNN"}
-_CONTROL_FLOW = frozenset({"If", "Loop", "Scan"})
-_MEMBERS = ops.GEMMS | ops.POINTWISE | ops.COPIES | ops.REDUCTIONS | {"CumSum"}
+_SEEDS = kinds.LOGIC | kinds.CASTS | kinds.NORMALIZATIONS | kinds.RECURRENT | {"Attention", "Einsum", "MatMul"}
+_MEMBERS = kinds.GEMMS | kinds.POINTWISE | kinds.COPIES | kinds.REDUCTIONS | {"CumSum"}
 #: Where an AveragePool was reported to fail as part of a ForeignNode: https://github.com/NVIDIA/TensorRT/issues/4866
 _COMPILED_POOLS = trt("11.0", sm=(110, 120))
 
@@ -26,7 +25,7 @@ def compiles_pools(target: Target) -> bool:
 
 
 def estimate_regions(flow: Flow, with_pools: bool) -> list[Group]:
-    seeds = _SEEDS | _CONTROL_FLOW | (ops.POOLS if with_pools else frozenset())
+    seeds = _SEEDS | kinds.CONTROL_FLOW | (kinds.POOLS if with_pools else frozenset())
     bodies: dict[Node, list[Node]] = {}
     members = set()
     for node in flow.nodes:
@@ -46,4 +45,4 @@ def estimate_regions(flow: Flow, with_pools: bool) -> list[Group]:
 
 def _is_between_casts(node: Node) -> bool:
     """A ConvTranspose was reported inside a ForeignNode together with the Casts around it."""
-    return node.op == "ConvTranspose" and bool(node.data.made_by(*ops.CASTS) or node.result.used_by(*ops.CASTS))
+    return node.op == "ConvTranspose" and bool(node.data.made_by(*kinds.CASTS) or node.result.used_by(*kinds.CASTS))

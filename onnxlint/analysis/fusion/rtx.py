@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence, Set
 
-from onnxlint.analysis.fusion import operators as ops
+from onnxlint.analysis import kinds
 from onnxlint.analysis.fusion.connect import Leaders, connect
 from onnxlint.analysis.fusion.epilogue import epilogue, is_broadcast, prologue, side_inputs
 from onnxlint.analysis.fusion.groups import Group
@@ -12,9 +12,11 @@ from onnxlint.analysis.fusion.plan import Flow, Plan, has_channel_scales, is_qua
 from onnxlint.model.elements import Node, Value
 from onnxlint.model.graph import Graph
 
-_EPILOGUE = ops.ARITHMETIC | ops.SIMPLE_FUNCTIONS | ops.CASTS | {"BatchNormalization", "Dropout", "Identity"}
+_EPILOGUE = kinds.ARITHMETIC | kinds.SIMPLE_FUNCTIONS | kinds.CASTS | {"BatchNormalization", "Dropout", "Identity"}
 #: What the compiler writes its own kernels for. The rest call a library.
-_GENERATED = ops.POINTWISE | ops.COPIES | ops.SAMPLERS | ops.REDUCTIONS | ops.SELECTIONS | ops.NORMALIZATIONS
+_GENERATED = (
+    kinds.POINTWISE | kinds.COPIES | kinds.SAMPLERS | kinds.REDUCTIONS | kinds.SELECTIONS | kinds.NORMALIZATIONS
+)
 _LOOKAHEAD = 6
 
 
@@ -25,14 +27,14 @@ def kernels(graph: Graph, attentions: Iterable[Sequence[Node]]) -> list[Group]:
     for nodes in _shared_input_gemms(plan.free_nodes(["MatMul"])):
         plan.claim([*(part for node in nodes for part in plan.dequantizers(node)), *nodes], "gemm")
     # Backwards, because the sum of two products goes to the later one.
-    for node in reversed(plan.free_nodes(ops.CONVS | ops.GEMMS)):
+    for node in reversed(plan.free_nodes(kinds.CONVS | kinds.GEMMS)):
         if node in plan.claimed:
             continue
-        kind, after = ("conv", _conv_epilogue) if node.op in ops.CONVS else ("gemm", _gemm_epilogue)
+        kind, after = ("conv", _conv_epilogue) if node.op in kinds.CONVS else ("gemm", _gemm_epilogue)
         plan.claim([*prologue(plan, node), *_free_of_charge(plan, node), node, *after(plan, node)], kind)
     _claim_group_norms(plan)
     generated = plan.free_variable_nodes(_GENERATED)
-    enders = {node for node in plan.free_nodes(ops.REDUCTIONS | ops.SELECTIONS) if _ends_kernel(node)}
+    enders = {node for node in plan.free_nodes(kinds.REDUCTIONS | kinds.SELECTIONS) if _ends_kernel(node)}
     _claim_generated(plan, connect(plan.flow, generated, enders & generated), quantized)
     return plan.finish()
 
@@ -43,7 +45,7 @@ def _takes_no_epilogue(product: Node) -> bool:
 
 def _reserve_quantized(plan: Plan) -> list[list[Node]]:
     """Set aside the quantized products that take no epilogue, each with its DequantizeLinear nodes."""
-    products = [node for node in plan.free_nodes(ops.CONVS | ops.GEMMS) if _takes_no_epilogue(node)]
+    products = [node for node in plan.free_nodes(kinds.CONVS | kinds.GEMMS) if _takes_no_epilogue(node)]
     joint = {nodes[0]: nodes for nodes in _shared_input_gemms([node for node in products if node.op == "MatMul"])}
     reserved = []
     for product in products:
@@ -60,7 +62,7 @@ def _claim_generated(plan: Plan, generated: list[list[Node]], quantized: list[li
     leaders = Leaders()
     heads = {node: nodes[-1] for nodes in generated for node in nodes}
     for nodes in quantized:
-        for product in (node for node in nodes if node.op not in ops.QDQ and has_channel_scales(node)):
+        for product in (node for node in nodes if node.op not in kinds.QDQ and has_channel_scales(node)):
             for reader in plan.flow.readers.get(product.result, ()):
                 if reader in heads and reader.scope is product.scope:
                     leaders.join(nodes[-1], heads[reader])
@@ -69,7 +71,7 @@ def _claim_generated(plan: Plan, generated: list[list[Node]], quantized: list[li
         groups.setdefault(leaders.find(nodes[-1]), []).extend(nodes)
     for nodes in groups.values():
         present = {node.op for node in nodes}
-        plan.claim(nodes, "conv" if present & ops.CONVS else "gemm" if present & ops.GEMMS else None)
+        plan.claim(nodes, "conv" if present & kinds.CONVS else "gemm" if present & kinds.GEMMS else None)
 
 
 def _shared_input_gemms(products: Iterable[Node]) -> list[list[Node]]:
@@ -97,18 +99,18 @@ def _conv_epilogue(plan: Plan, conv: Node) -> list[Node]:
         return node.op in ("Add", "Sum") or all(value.kind != "input" for value in loaded)
 
     nodes = epilogue(plan, conv, accepts)
-    if not nodes or (conv.op == "ConvTranspose" and nodes[0].op in ops.CASTS):
+    if not nodes or (conv.op == "ConvTranspose" and nodes[0].op in kinds.CASTS):
         return []
     is_compound = len(plan.flow.readers[conv.result]) > 1
-    return [] if is_compound and nodes[-1].result.used_by(*ops.SAMPLERS, *ops.REDUCTIONS) else nodes
+    return [] if is_compound and nodes[-1].result.used_by(*kinds.SAMPLERS, *kinds.REDUCTIONS) else nodes
 
 
 def _gemm_epilogue(plan: Plan, gemm: Node) -> list[Node]:
     weight = gemm.input(1)
     if weight is not None and weight.rank == 2 and (gemm.data.rank or 0) > 3:
         return []
-    nodes = epilogue(plan, gemm, lambda node, inside: node.op in _EPILOGUE or node.op in ops.VIEWS)
-    while nodes and nodes[-1].op in ops.VIEWS:
+    nodes = epilogue(plan, gemm, lambda node, inside: node.op in _EPILOGUE or node.op in kinds.VIEWS)
+    while nodes and nodes[-1].op in kinds.VIEWS:
         nodes.pop()
     if nodes and _next_kernel_takes(plan.flow, nodes[-1].result):
         return []
@@ -126,18 +128,18 @@ def _next_kernel_takes(flow: Flow, value: Value) -> bool:
         return only_that or value.dtype == "float32"
     for _ in range(_LOOKAHEAD):
         reader = flow.sole_reader(value)
-        if reader is None or reader.op not in ops.SHUFFLES:
+        if reader is None or reader.op not in kinds.PERMUTATIONS:
             break
         value = reader.result
-    return value.made_by(*ops.SHUFFLES) is not None and bool(value.used_by("Conv", *ops.SAMPLERS))
+    return value.made_by(*kinds.PERMUTATIONS) is not None and bool(value.used_by("Conv", *kinds.SAMPLERS))
 
 
 def _starts_normalization(node: Node) -> bool:
     for _ in range(_LOOKAHEAD):
-        if node.op in ops.NORMALIZATIONS or node.op in ops.REDUCTIONS:
+        if node.op in kinds.NORMALIZATIONS or node.op in kinds.REDUCTIONS:
             return True
         following = node.result.consumers
-        if not following or (node.op not in ops.CASTS and node.op != "Pow"):
+        if not following or (node.op not in kinds.CASTS and node.op != "Pow"):
             break
         node = following[0]
     return False
@@ -153,10 +155,10 @@ def _free_of_charge(plan: Plan, root: Node) -> list[Node]:
             continue
         if node.op == "Transpose":
             axes = list(range(value.rank or 0))
-            readable = [0, *axes[-1:], *axes[1:-1]] if root.op in ops.CONVS else [*axes[:-2], *axes[:-3:-1]]
+            readable = [0, *axes[-1:], *axes[1:-1]] if root.op in kinds.CONVS else [*axes[:-2], *axes[:-3:-1]]
             if node.attrs.get("perm", axes[::-1]) == readable and node.data.made_by("Reshape") is None:
                 absorbed.append(node)
-        elif len(operands) == 2 and root.op in ops.GEMMS and _scales_by_number(node):
+        elif len(operands) == 2 and root.op in kinds.GEMMS and _scales_by_number(node):
             absorbed.append(node)
     return absorbed
 
@@ -180,8 +182,8 @@ def _claim_group_norms(plan: Plan) -> None:
 
 def _ends_kernel(node: Node) -> bool:
     """A kernel goes on after reducing whole rows, but not after reducing across them."""
-    if node.op not in ops.REDUCTIONS:
-        return node.op in ops.SELECTIONS
+    if node.op not in kinds.REDUCTIONS:
+        return node.op in kinds.SELECTIONS
     rank, axes = node.data.rank, node.ints("axes", 1)
     if not rank or not axes or not node.attrs.get("keepdims", 1):
         return False

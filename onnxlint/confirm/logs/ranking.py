@@ -14,8 +14,6 @@ from onnxlint.targets.claims import SEVERITIES
 _PLACES = ("named in the error", "between the region's ends", "in the region", "")
 _NAMED, _BETWEEN, _IN_REGION, _UNPLACED = range(4)
 
-# A rule's page quotes the builder's error text, as inline code or in a block.
-_QUOTED = re.compile(r"```\w*\n(.*?)```|`([^`]+)`", re.DOTALL)
 _SHORTEST_QUOTE = 16
 # Too many failures end with these words for them to tell one cause from another.
 _GENERIC = re.compile(r"anyimplementation|ForeignNode|^(?:Internal|APIUsage)Error\(?$|^Assertionfailed")
@@ -68,6 +66,6 @@ def _order(lead: Lead) -> tuple[int, ...]:
 
 def _quotes(rule_id: str) -> Sequence[str]:
     rule = load_rules().rules.get(rule_id)
-    blocks = ["".join(groups) for groups in _QUOTED.findall(rule.description if rule else "")]
-    pieces = [squeeze(piece) for block in blocks for piece in re.split(r"\n|\.\.\.|\d+", block)]
+    messages = rule.builder_messages if rule else ()
+    pieces = [squeeze(piece) for message in messages for piece in re.split(r"\.\.\.|\d+", message)]
     return [piece for piece in pieces if len(piece) >= _SHORTEST_QUOTE and not _GENERIC.search(piece)]

@@ -5,17 +5,27 @@ Operators go by name alone, because TensorRT's parser ignores a node's domain. t
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from typing import TypeAlias
 
 from onnxlint.targets import TargetSet, rtx, trt
-from onnxlint.targets.claims import Claim, Stage, carried_over, error, warning
+from onnxlint.targets.claims import Case, Claim, Stage, carried_over, error, warning
 from onnxlint.targets.operators import checks, classic, plugins
 from onnxlint.targets.operators.table import MEASURED_KINDS, mismatch, read_heading, rtx_rows
 from onnxlint.targets.releases import RELEASES, parse_release
 
-__all__ = ["availability", "checked", "features", "is_shipped_plugin", "mismatch", "missing", "refusals"]
+__all__ = [
+    "availability",
+    "checked",
+    "features",
+    "is_shipped_plugin",
+    "mismatch",
+    "missing",
+    "missing_cases",
+    "refusal_cases",
+    "refusals",
+]
 
 Claims: TypeAlias = tuple[Claim, ...]
 
@@ -101,6 +111,60 @@ def missing(op: str, plugin_version: str = "1") -> Claims:
         claims.append(warning("parse", "documented", trt("10.16"), source=source, caveat=_UNLISTED))
     claims += [error("parse", "documented", gap, source=source) for gap in _gaps("trt", in_classic)]
     return tuple(claims)
+
+
+def refusal_cases(kind: str, claims_of: Callable[[str, str, str], Claims] = refusals) -> list[Case]:
+    """For a rule's page: each refused value of the features of one kind, with what `claims_of` says of it."""
+    return _grouped(
+        (_describe(feature, value), op, claims_of(op, feature, value))
+        for op in _names()
+        for feature, _ in features(op, kind)
+        for value in _values(op, feature)
+    )
+
+
+def missing_cases(wanted: Callable[[str], bool]) -> list[Case]:
+    """For a rule's page: where each `wanted` operator that some release provides is missing."""
+    entries = []
+    for op in filter(wanted, _names()):
+        if versions := {plugin.version or "1" for plugin in plugins.shipped(op)}:
+            entries += [(f"Version {version}", op, missing(op, version)) for version in sorted(versions)]
+            entries.append(("Another version", op, missing(op, "")))
+        elif availability(op):
+            entries.append(("", op, missing(op)))
+    return _grouped(entries)
+
+
+def _names() -> list[str]:
+    return sorted({*rtx_rows(), *classic.first_releases(), *plugins.names()})
+
+
+def _values(op: str, feature: str) -> list[str]:
+    found = [text for row in rtx_rows().get(op, {}).values() for name, text in row.items() if _plain(name) == feature]
+    found += [restriction.values for restriction in classic.restrictions(op) if restriction.feature == feature]
+    found += [value for *key, value in classic.DOCUMENTED if key == [op, feature]]
+    return sorted({"any other" if word == "not" else word for word in " ".join(found).split()})
+
+
+def _describe(feature: str, value: str) -> str:
+    kind, _, subject = feature.partition(" ")
+    if kind == "mixed":
+        return f"An odd input ({value})"
+    if kind in ("type", "supply"):
+        return f"Input {subject} {value.replace('runtime', 'given at run time')}"
+    return f"`{subject}={value}`" if kind == "attribute" else f"Output {value}"
+
+
+def _grouped(entries: Iterable[tuple[str, str, Claims]]) -> list[Case]:
+    """One case for all that has the same claims."""
+    groups: dict[Claims, dict[str, dict[str, None]]] = {}
+    for what, op, claims in entries:
+        groups.setdefault(claims, {}).setdefault(what, {})[op] = None
+    return [
+        Case(". ".join(f"{what}: " * bool(what) + ", ".join(ops) for what, ops in sorted(group.items())), *claims)
+        for claims, group in groups.items()
+        if claims
+    ]
 
 
 def availability(op: str, plugin_version: str = "1") -> list[TargetSet]:

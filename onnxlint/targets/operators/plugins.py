@@ -57,3 +57,7 @@ _SHIPPED = (
 def shipped(name: str) -> list[Shipped]:
     """The versions of the plugin with this name; empty if no release ships one."""
     return [plugin for plugin in _SHIPPED if name in plugin.names.split()]
+
+
+def names() -> set[str]:
+    return {name for plugin in _SHIPPED for name in plugin.names.split()}

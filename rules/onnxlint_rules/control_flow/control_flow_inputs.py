@@ -1,10 +1,11 @@
 from collections.abc import Iterator
 
-from onnxlint.api import Context, Hit, Node, Rule, carried_over, format_shape, static
-from onnxlint_rules._evidence import PARSE_ERROR
+from onnxlint.api import Case, Context, Hit, Node, Rule, format_shape, static
+from onnxlint_rules._evidence import AT_PARSE, PARSE_ERROR
 
 #: Exporters write a huge trip count for "no limit", and the parser reads it so from here on.
 UNLIMITED = 2**31 - 1
+NO_TRIP_COUNT = Case("A Loop has scan outputs and no trip count", PARSE_ERROR)
 
 
 class ControlFlowInputs(Rule):
@@ -16,19 +17,17 @@ class ControlFlowInputs(Rule):
       largest integer.
     - If a Loop has no condition input, its body can't read the condition.
     - An If's condition must have a static shape with one element.
-
-    ## Builder message
-
-    ```text
-    TensorRT cannot infer the shape of scan output c since no trip limit was set.
-    Node input was not registered.
-    Failed to convert the input cond to a scalar.
-    ```
     """
 
     id = "control-flow-inputs"
     ops = ("If", "Loop")
-    claims = (PARSE_ERROR, carried_over("parse"))
+    claims = AT_PARSE
+    cases = (NO_TRIP_COUNT,)
+    builder_messages = (
+        "TensorRT cannot infer the shape of scan output c since no trip limit was set.",
+        "Node input was not registered.",
+        "Failed to convert the input cond to a scalar.",
+    )
 
     def check(self, node: Node, ctx: Context) -> Iterator[Hit]:
         if node.op == "If":
@@ -40,7 +39,7 @@ class ControlFlowInputs(Rule):
         unlimited = trips is None or (trips.tensor is not None and (trips.scalar() or 0) >= UNLIMITED)
         if unlimited and (scanned := body.outputs[max(1, len(node.inputs) - 1) :]):
             advice = "Loop with `for _ in range(most)` and break early, so that the loop has a real trip count."
-            yield Hit(node, f"it has the scan output '{scanned[0].name}' and no trip count.", [PARSE_ERROR], advice)
+            yield Hit(node, f"it has the scan output '{scanned[0].name}' and no trip count.", NO_TRIP_COUNT, advice)
         if node.input(1) is None and any(condition.consumers for condition in body.inputs[1:2]):
             advice = "Give the Loop a constant true as its condition."
             yield Hit(node, "it has no condition input, and its body reads the condition.", help=advice)

@@ -1,11 +1,13 @@
 from collections.abc import Iterator
 from itertools import product
 
-from onnxlint.api import Context, Graph, Hit, Node, Rule, Unknown, Value, rtx, warning
+from onnxlint.api import Case, Context, Graph, Hit, Node, Rule, Unknown, Value, kinds, rtx, scopes, warning
 from onnxlint_rules._evidence import BUILD_ERROR
-from onnxlint_rules.control_flow._scopes import LOOPS, is_decided
 
-MAY_FOLD = (warning("build", "measured", rtx(), caveat="It builds if the profile decides the If's condition."),)
+MAY_FOLD = Case(
+    "The If's condition follows from shapes that aren't given",
+    warning("build", "measured", rtx(), caveat="It builds if the profile decides the If's condition."),
+)
 
 
 class CubicResizeAfterControlFlow(Rule):
@@ -16,21 +18,19 @@ class CubicResizeAfterControlFlow(Rule):
     The compiler puts part of a cubic Resize where the height and the width are first known. If they follow
     from the model's input shapes, that place is before the If or the loop, and it gives up. A linear or nearest
     Resize builds, and so does a cubic one before the If or inside a branch.
-
-    ## Builder message
-
-    ```text
-    resize_lowering.cpp: CHECK(insert_point->parent() == bb && "insert_point is not in bb.") failed.
-    ```
     """
 
     id = "cubic-resize-after-control-flow"
     claims = (BUILD_ERROR,)
+    cases = (MAY_FOLD,)
+    builder_messages = (
+        'resize_lowering.cpp: CHECK(insert_point->parent() == bb && "insert_point is not in bb.") failed.',
+    )
     help = 'Resize before the branch, choose between the results with torch.where, or use mode="bilinear".'
 
     def check_graph(self, ctx: Context) -> Iterator[Hit]:
         graph = ctx.graph
-        if not graph.nodes_of("If", *LOOPS):
+        if not graph.nodes_of(*kinds.CONTROL_FLOW):
             return
         follows: dict[Value, Node] = {}
         for node in graph.main.nodes:
@@ -39,7 +39,9 @@ class CubicResizeAfterControlFlow(Rule):
                 message = f"it is cubic, has a dynamic size, and follows the {owner.op} '{owner.label}'."
                 unsure = owner.op == "If" and not owner.data.info.from_data and not _outcomes(owner, graph)
                 yield Hit(node, message, MAY_FOLD if unsure else None, related=[owner])
-            if node.op in LOOPS or (node.op == "If" and not is_decided(node) and len(_outcomes(node, graph)) != 1):
+            if node.op in kinds.LOOPS or (
+                node.op == "If" and not scopes.is_decided(node) and len(_outcomes(node, graph)) != 1
+            ):
                 owner = node
             if owner and owner.live:
                 follows.update(dict.fromkeys(node.results, owner))

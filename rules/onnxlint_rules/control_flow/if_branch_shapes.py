@@ -2,6 +2,7 @@ from collections.abc import Iterator
 
 from onnxlint.api import (
     FLOATS,
+    Case,
     Context,
     Edit,
     Fix,
@@ -10,9 +11,11 @@ from onnxlint.api import (
     Rule,
     Scope,
     Value,
+    contents_read,
     error,
     format_shape,
     trt,
+    walks,
     warning,
 )
 from onnxlint_rules._evidence import BUILD_ERROR
@@ -20,12 +23,18 @@ from onnxlint_rules._evidence import BUILD_ERROR
 HEADER = "https://github.com/NVIDIA/TensorRT/blob/v10.10.0/include/NvInfer.h"
 ISSUE = "https://github.com/NVIDIA/TensorRT/issues/1731"
 MOST_FOLDED = 64
-DOCUMENTED = error("build", "documented", trt(), source=HEADER)
 IF_NOT_FOLDED = warning(
     "build", "reported", trt(), source=ISSUE, caveat="The parser drops a branch only if the condition is stored."
 )
-SAME_SHAPE = warning(
-    "build", "documented", trt(last="10.10"), source=HEADER, caveat="Until 10.11 the API asks for equal shapes."
+SAME_SHAPE = Case(
+    "The ranks are equal, and the shapes differ",
+    warning(
+        "build", "documented", trt(last="10.10"), source=HEADER, caveat="Until 10.11 the API asks for equal shapes."
+    ),
+)
+FOLDED = Case("The ranks differ, and the shapes decide the condition", IF_NOT_FOLDED)
+NOT_FOLDED = Case(
+    "The builder can't work such a condition out, or the branch that isn't taken fails", BUILD_ERROR, IF_NOT_FOLDED
 )
 
 
@@ -41,14 +50,6 @@ class IfBranchShapes(Rule):
     computed from integer tensors of up to 64 elements, with no float and no other If on the way. It still
     checks the shapes in the branch that isn't taken, so a Squeeze of a longer axis fails there.
 
-    ## Builder message
-
-    ```text
-    IIfConditionalOutputLayer inputs must have the same shape
-    Must have inputs with equal ranks when condition is not a build-time constant
-    reshape changes volume to multiple of original non-zero volume
-    ```
-
     ## Fix
 
     Safe if static shapes decide the condition: the If becomes the branch that it takes. Unsafe if only the
@@ -57,7 +58,13 @@ class IfBranchShapes(Rule):
 
     id = "if-branch-shapes"
     ops = ("If",)
-    claims = (BUILD_ERROR, DOCUMENTED, IF_NOT_FOLDED, SAME_SHAPE)
+    claims = (BUILD_ERROR, error("build", "documented", trt(), source=HEADER))
+    cases = (FOLDED, NOT_FOLDED, SAME_SHAPE)
+    builder_messages = (
+        "IIfConditionalOutputLayer inputs must have the same shape",
+        "Must have inputs with equal ranks when condition is not a build-time constant",
+        "reshape changes volume to multiple of original non-zero volume",
+    )
     help = "Write x[:, 0] or x.reshape(...) in place of x.squeeze(1), or make both branches return one shape."
     fixable = True
 
@@ -74,39 +81,33 @@ class IfBranchShapes(Rule):
             for inner, reason in ctx.graph.at("opt").conflicts.items():
                 if inner.scope in (then, otherwise) and inner.scope is not taken and inner.op == "Squeeze":
                     message = f"the branch that isn't taken is checked too, and '{inner.label}' fails there: {reason}."
-                    yield Hit(node, message, (BUILD_ERROR, IF_NOT_FOLDED), related=[inner], fixes=fixes)
+                    yield Hit(node, message, NOT_FOLDED, related=[inner], fixes=fixes)
                     return
         for a, b in zip(then.outputs, otherwise.outputs, strict=False):
             rank_a, rank_b = _rank(a), _rank(b)
             if None not in (rank_a, rank_b) and rank_a != rank_b:
                 message = f"its branches give rank {rank_a} and rank {rank_b}."
-                claims = [IF_NOT_FOLDED] if taken else [BUILD_ERROR, DOCUMENTED]
+                claims = FOLDED if taken else None
                 if taken and (obstacle := _obstacle_to_folding(node.data)):
                     message += f" The builder doesn't work the condition out, since it comes from '{obstacle.name}'."
-                    claims.insert(0, BUILD_ERROR)
+                    claims = NOT_FOLDED
                 yield Hit(node, message, claims, fixes=fixes, even_if_dead=_feeds_untaken_branch(node))
                 return
             sizes = zip(a.shape or (), b.shape or (), strict=False)
             if any(isinstance(x, int) and isinstance(y, int) and x != y for x, y in sizes):
                 message = f"its branches give the shapes {format_shape(a.shape)} and {format_shape(b.shape)}."
-                yield Hit(node, message, [SAME_SHAPE], fixes=fixes)
+                yield Hit(node, message, SAME_SHAPE, fixes=fixes)
                 return
 
 
 def _obstacle_to_folding(condition: Value) -> Value | None:
     """A value behind the condition that the builder leaves to run time."""
-    seen, pending = {condition}, [condition]
-    while pending:
-        value = pending.pop()
-        node, size = value.producer, value.info.volume
+    for value in walks.reach([condition], lambda value: contents_read(value.producer) if value.producer else ()):
+        nested, size = value.made_by("If"), value.info.volume
         if value.dtype in FLOATS or (isinstance(size, int) and size > MOST_FOLDED):
             return value
-        if node is not None and node.op == "If" and node.data.tensor is None:
+        if nested and nested.data.tensor is None:
             return value
-        if node is not None and node.op not in ("Shape", "Size"):
-            sources = node.operands[: 1 if node.op == "CastLike" else None]
-            pending += [source for source in sources if source not in seen]
-            seen.update(sources)
     return None
 
 

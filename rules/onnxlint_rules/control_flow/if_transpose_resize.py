@@ -1,12 +1,14 @@
 from collections.abc import Iterator
 
-from onnxlint.api import Context, Hit, Node, Rule, Value, note, static, trt, warning
+from onnxlint.api import Case, Context, Hit, Node, Rule, Value, kinds, note, static, trt, walks, warning
 from onnxlint_rules._evidence import EARLIER_RELEASE, TRT_ISSUES
-from onnxlint_rules.fusion._patterns import ARITHMETIC, SHUFFLES, paths
 
 REPORT = f"{TRT_ISSUES}/4846"
-OTHER_MODES = (note("result", "reported", trt("11.1"), source=REPORT, caveat="Only cubic mode was reported."),)
-BETWEEN = SHUFFLES | ARITHMETIC | {"Clip", "Relu"}
+OTHER_MODES = Case(
+    "The Resize is not cubic",
+    note("result", "reported", trt("11.1"), source=REPORT, caveat="Only cubic mode was reported."),
+)
+BETWEEN = kinds.SHUFFLES | kinds.CASTS | kinds.BASIC_ARITHMETIC | {"Clip", "Relu"}
 
 
 class IfTransposeResize(Rule):
@@ -25,13 +27,14 @@ class IfTransposeResize(Rule):
         warning("result", "reported", trt("11.1"), source=REPORT),
         warning("result", "reported", trt(), source=REPORT, caveat=EARLIER_RELEASE),
     )
+    cases = (OTHER_MODES,)
     help = "Transpose before the branch, or choose between the two results with torch.where."
 
     def check(self, node: Node, ctx: Context) -> Iterator[Hit]:
         if node.data.is_constant:
             return
         for value in filter(_is_dynamic, node.results):
-            for *between, resize in paths(value, BETWEEN, {"Resize"}):
+            for *between, resize in walks.paths(value, BETWEEN, {"Resize"}):
                 transposes = [step for step in between if step.op == "Transpose"]
                 if transposes and resize.data is between[-1].result:
                     mode = resize.attrs.get("mode", "nearest")

@@ -1,7 +1,6 @@
 from collections.abc import Iterator
 
-from onnxlint.api import Context, Hit, Node, Rule, note, trt
-from onnxlint_rules.control_flow._loops import can_end_early
+from onnxlint.api import Context, Hit, Node, Rule, note, scopes, trt
 
 REPORT = "https://github.com/onnx/onnx-tensorrt/issues/891"
 
@@ -21,5 +20,5 @@ class LoopComputedCondition(Rule):
     help = "Compare the engine's outputs with ONNX Runtime's. If they differ, try a fixed number of iterations."
 
     def check(self, node: Node, ctx: Context) -> Iterator[Hit]:
-        if can_end_early(node):
+        if scopes.can_end_early(node):
             yield Hit(node, "its body computes the condition, and such a loop has been seen to run once too often.")

@@ -1,8 +1,7 @@
 from collections.abc import Iterator
 
-from onnxlint.api import Context, Hit, Node, Rule, trt, warning
+from onnxlint.api import Context, Hit, Node, Rule, scopes, trt, warning
 from onnxlint_rules._evidence import IMPORTERS
-from onnxlint_rules.control_flow._loops import can_end_early
 
 RESERVED = 1024
 
@@ -27,7 +26,7 @@ class LoopScanLength(Rule):
         scanned = [value for value in node.outputs[max(0, len(node.inputs) - 2) :] if value and value.live]
         if scanned and node.input(0) is None:
             length = f"{RESERVED:,} entries"
-        elif scanned and can_end_early(node):
+        elif scanned and scopes.can_end_early(node):
             length = "the length of the trip count"
         else:
             return

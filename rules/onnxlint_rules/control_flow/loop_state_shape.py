@@ -1,8 +1,7 @@
 from collections.abc import Iterator
 
-from onnxlint.api import Context, Hit, Node, Rule, Shape, Unknown, error, format_shape, trt
+from onnxlint.api import Context, Hit, Node, Rule, Shape, Unknown, error, format_shape, kinds, trt
 from onnxlint_rules._evidence import BUILD_ERROR, HEADER
-from onnxlint_rules.control_flow._scopes import LOOPS
 
 
 class LoopStateShape(Rule):
@@ -12,17 +11,15 @@ class LoopStateShape(Rule):
 
     TensorRT gives a carried value one shape, even if the loop runs once. Appending to a tensor with
     `torch.cat` breaks that, and so does a state that starts as a scalar and is then broadcast.
-
-    ## Builder message
-
-    ```text
-    IRecurrenceLayer must have inputs with same shape. First input x has shape [2] and second input z has shape [3].
-    ```
     """
 
     id = "loop-state-shape"
-    ops = LOOPS
+    ops = kinds.LOOPS
     claims = (BUILD_ERROR, error("build", "documented", trt(), source=HEADER))
+    builder_messages = (
+        "IRecurrenceLayer must have inputs with same shape. First input x has shape [2] and second input z "
+        "has shape [3].",
+    )
     help = "Allocate the state at its final size before the loop and write into it, or return each step's result."
 
     def check(self, node: Node, ctx: Context) -> Iterator[Hit]:

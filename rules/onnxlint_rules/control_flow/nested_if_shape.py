@@ -1,8 +1,7 @@
 from collections.abc import Iterator
 
-from onnxlint.api import Context, Hit, Node, Rule, Unknown, Value, format_shape, static
-from onnxlint_rules._evidence import BUILD_ERROR, NOT_TRIED
-from onnxlint_rules.control_flow._scopes import LOOPS, is_decided, runs_inside
+from onnxlint.api import Context, Hit, Node, Rule, Unknown, Value, format_shape, kinds, scopes, static
+from onnxlint_rules._evidence import IN_COMPILER
 
 
 class NestedIfShape(Rule):
@@ -13,27 +12,24 @@ class NestedIfShape(Rule):
     An If whose branches give different shapes makes a data-dependent shape, which TensorRT-RTX allows only in
     the main graph: the If can't be nested, and no other If or loop can read its result. An If inside an If is
     refused even if both its branches have the same dynamic shape.
-
-    ## Builder message
-
-    ```text
-    Assertion n.outputs.size() == 1 failed.
-    Data-dependent shapes are only allowed in the top-level scope
-    utils.cpp: CHECK(static_cast<size_t>(i) < op->input_size()) failed.
-    ```
     """
 
     id = "nested-if-shape"
-    claims = (BUILD_ERROR, NOT_TRIED)
+    claims = IN_COMPILER
+    builder_messages = (
+        "Assertion n.outputs.size() == 1 failed.",
+        "Data-dependent shapes are only allowed in the top-level scope",
+        "utils.cpp: CHECK(static_cast<size_t>(i) < op->input_size()) failed.",
+    )
     help = "Pad both branches to one shape, or compute both and choose with torch.where."
 
     def check_graph(self, ctx: Context) -> Iterator[Hit]:
         uneven: dict[Value, Node] = {}
         for node in ctx.graph.nodes_of("If"):
-            if is_decided(node) or len(node.bodies) != 2:
+            if scopes.is_decided(node) or len(node.bodies) != 2:
                 continue
             carried = any(result.leaves_scope for result in node.results) and node.scope.owner
-            owner = carried if carried and carried.op in LOOPS else runs_inside(node, ctx.graph)
+            owner = carried if carried and carried.op in kinds.LOOPS else scopes.runs_inside(node, ctx.graph)
             for result, *branches in zip(node.outputs, *(body.outputs for body in node.bodies.values()), strict=False):
                 if result is None or not result.live or len({value.rank for value in branches}) > 1:
                     continue
@@ -75,7 +71,7 @@ def _readers(uneven: dict[Value, Node], ctx: Context) -> Iterator[Hit]:
         if value is None:
             continue
         source = uneven[value]
-        if node.op in LOOPS or (node.op == "If" and not is_decided(node)):
+        if node.op in kinds.LOOPS or (node.op == "If" and not scopes.is_decided(node)):
             message = f"it reads '{value.name}', whose shape depends on the branch that the If '{source.label}' takes."
             yield Hit(node, message, related=[source])
         else:

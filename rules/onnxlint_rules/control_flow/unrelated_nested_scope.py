@@ -1,9 +1,7 @@
 from collections.abc import Iterator
 
-from onnxlint.api import Context, Hit, Node, Rule, Value
-from onnxlint_rules._evidence import BUILD_ERROR, NOT_TRIED
-from onnxlint_rules._operators import POINTWISE
-from onnxlint_rules.control_flow._scopes import LOOPS, is_decided, runs_inside, varies_with
+from onnxlint.api import Context, Hit, Node, Rule, Value, kinds, scopes
+from onnxlint_rules._evidence import IN_COMPILER
 
 
 class UnrelatedNestedScope(Rule):
@@ -15,28 +13,23 @@ class UnrelatedNestedScope(Rule):
     reads the result of another construct that uses nothing of that loop, TensorRT-RTX finds neither inside
     the other and gives up. It doesn't matter whether that construct is written in the body or before it. An
     ordinary operator between the two is enough to avoid it.
-
-    ## Builder message
-
-    ```text
-    No nesting relationship.
-    ```
     """
 
     id = "unrelated-nested-scope"
-    ops = (*LOOPS, "If", "GRU", "LSTM", "RNN")
-    claims = (BUILD_ERROR, NOT_TRIED)
+    ops = kinds.CONTROL_FLOW | kinds.RECURRENT
+    claims = IN_COMPILER
+    builder_messages = ("No nesting relationship.",)
     help = "Compute it before the loop, and pass its result in as a carried value that the loop leaves unchanged."
 
     def check(self, node: Node, ctx: Context) -> Iterator[Hit]:
-        if (node.op == "If" and is_decided(node)) or node.attrs.get("direction") == "bidirectional":
+        if (node.op == "If" and scopes.is_decided(node)) or node.attrs.get("direction") == "bidirectional":
             return
         for value in node.results:
             for reader in value.consumers:
                 if not reader.live or not _reads_directly(reader, value):
                     continue
-                loop = runs_inside(reader, ctx.graph)
-                if loop and loop.op in LOOPS and loop not in varies_with(value, ctx.graph):
+                loop = scopes.runs_inside(reader, ctx.graph)
+                if loop and loop.op in kinds.LOOPS and loop not in scopes.varies_with(value, ctx.graph):
                     message = (
                         f"it uses nothing of the {loop.op} '{loop.label}', where '{reader.label}' reads its output."
                     )
@@ -46,6 +39,6 @@ class UnrelatedNestedScope(Rule):
 
 def _reads_directly(reader: Node, value: Value) -> bool:
     """For other operators, and to broadcast, the parser puts a layer of its own in between."""
-    return reader.op in (*POINTWISE, "MatMul") and all(
+    return reader.op in (*kinds.MODERATE, "MatMul") and all(
         (other.rank or 0) <= (value.rank or 0) for other in reader.operands
     )

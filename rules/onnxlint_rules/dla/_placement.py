@@ -3,7 +3,21 @@
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
-from onnxlint.api import Claim, Context, Evaluation, Graph, Hit, Node, Value, format_shape, trt, volume, warning
+from onnxlint.api import (
+    Claim,
+    Context,
+    Evaluation,
+    Graph,
+    Hit,
+    Node,
+    Value,
+    format_shape,
+    kinds,
+    per_graph,
+    trt,
+    volume,
+    warning,
+)
 from onnxlint_rules.dla._layers import LAYER_LIMITS
 
 GUIDE = "https://docs.nvidia.com/deeplearning/tensorrt/latest/inference-library/dla-layer-restrictions.html"
@@ -21,7 +35,6 @@ DISPUTED = frozenset(
         *("Squeeze", "Unsqueeze"),
     }
 )
-QUANTIZERS = ("DequantizeLinear", "QuantizeLinear")
 MOST_BATCH, MOST_LENGTH = 4096, 8192
 #: In a subgraph. They are compared with counts of elements, so that they hold in INT8 too.
 MOST_TENSOR_BYTES, MOST_WEIGHT_BYTES = 2**30, 2**29
@@ -34,14 +47,11 @@ class Fallback(NamedTuple):
     reason: str
 
 
+@per_graph
 def placement(graph: Graph) -> dict[Node, Fallback | None]:
     """The nodes that run a layer, in order, each with why it falls back, or None if it runs on the DLA."""
-    if __name__ not in graph.cache:
-        at = graph.at("max")
-        layers = [node for node in graph.main.nodes if _runs_a_layer(node, at)]
-        graph.cache[__name__] = {node: _fallback(node, at) for node in layers}
-    placed: dict[Node, Fallback | None] = graph.cache[__name__]
-    return placed
+    at = graph.at("max")
+    return {node: _fallback(node, at) for node in graph.main.nodes if _runs_a_layer(node, at)}
 
 
 def fallbacks(ctx: Context, cause: Cause) -> dict[Node, str]:
@@ -70,15 +80,15 @@ def _is_folded(value: Value, at: Evaluation) -> bool:
 
 
 def _runs_a_layer(node: Node, at: Evaluation) -> bool:
-    if not node.live or node.op in ("Dropout", "Identity", "Shape", "Size"):
+    if not node.live or node.op in (*kinds.RENAMES, "Shape", "Size"):
         return False
-    if node.op in ("Cast", "CastLike") and {node.data.dtype, node.result.dtype} <= {"float16", "float32"}:
+    if node.op in kinds.CASTS and {node.data.dtype, node.result.dtype} <= {"float16", "float32"}:
         return False
     return not all(_is_folded(value, at) for value in node.results)
 
 
 def _fallback(node: Node, at: Evaluation) -> Fallback | None:
-    if node.op in QUANTIZERS:
+    if node.op in kinds.QDQ:
         return Fallback("quantization", "the DLA doesn't take Q/DQ nodes")
     if node.op not in NATIVE:
         return Fallback("operator", f"the DLA has no {node.op_type}")

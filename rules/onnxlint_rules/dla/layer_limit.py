@@ -12,16 +12,11 @@ class DlaLayerLimit(Rule):
     The DLA limits kernel sizes, strides, padding, axes and scale factors; docs/dla.md lists them. Common cases
     are a detection head that concatenates along the anchors, a padded transposed convolution, and
     `interpolate` with `size` in place of `scale_factor`. Without `--allowGPUFallback` the build fails instead.
-
-    ## Builder message
-
-    ```text
-    DLA only supports concatenation on the C dimension
-    ```
     """
 
     id = "dla-layer-limit"
     claims = (FALLS_BACK,)
+    builder_messages = ("DLA only supports concatenation on the C dimension",)
     help = "Bring the layer within the limit, or end the DLA's part of the model before it."
 
     def check_graph(self, ctx: Context) -> Iterator[Hit]:

@@ -1,11 +1,12 @@
 from collections.abc import Iterator
 
-from onnxlint.api import Context, Hit, Rule, trt
+from onnxlint.api import Case, Context, Hit, Rule, trt
 from onnxlint_rules.dla._placement import FALLS_BACK, fallbacks, hits, one_hit, placement
 
-STRONGLY_TYPED = FALLS_BACK._replace(on=(trt("11.0", dla=True),))
+STRONGLY_TYPED = Case("A layer is in FP32", FALLS_BACK._replace(on=(trt("11.0", dla=True),)))
 EXPLICIT = "https://developer.nvidia.com/zh-cn/blog/tensorrt-deep-learning-accelerator-cn"
-NO_QDQ = (
+NO_QDQ = Case(
+    "The model has Q/DQ nodes",
     FALLS_BACK._replace(on=(trt(last="10.10", dla=True),), source=EXPLICIT),
     FALLS_BACK._replace(source=EXPLICIT, caveat="This release's parser has options for the DLA that may lift this."),
 )
@@ -23,6 +24,7 @@ class DlaPrecision(Rule):
 
     id = "dla-precision"
     claims = (FALLS_BACK,)
+    cases = (STRONGLY_TYPED, NO_QDQ)
     help = "Export this part of the model in FP16."
 
     def check_graph(self, ctx: Context) -> Iterator[Hit]:
@@ -33,4 +35,4 @@ class DlaPrecision(Rule):
             )
         placed = placement(ctx.graph)
         wide = [node for node in placed if not placed[node] and node.data.dtype in ("float32", "float64")]
-        yield from one_hit(wide, "the DLA has no FP32, and this release keeps the model's types", [STRONGLY_TYPED])
+        yield from one_hit(wide, "the DLA has no FP32, and this release keeps the model's types", STRONGLY_TYPED)

@@ -1,11 +1,11 @@
 from collections.abc import Iterator
 
-from onnxlint.api import Context, Edit, Fix, Hit, Node, Rule, error, rtx, warning
+from onnxlint.api import Case, Context, Edit, Fix, Hit, Node, Rule, error, kinds, rtx, walks, warning
 from onnxlint_rules._evidence import NOT_TRIED
-from onnxlint_rules.fusion._paths import RENAMES, downstream, upstream
 
 AFFECTED = rtx("1.5")
-IF_FUSED = (
+IF_FUSED = Case(
+    "The head size isn't known",
     warning("build", "measured", AFFECTED, caveat="It builds only if the head size is dynamic, under 9 or over 256."),
     NOT_TRIED,
 )
@@ -24,12 +24,6 @@ class AttentionNanGuard(Rule):
     the Cast, and stops. The model builds without the guard, without the Casts, or with the guard after the
     Cast. TensorRT-RTX 1.4 builds it.
 
-    ## Builder message
-
-    ```text
-    MyelinCheckException: mha_fusion.cpp: CHECK(is_softmax(op->operands()[0]->tensor()->producer())) failed.
-    ```
-
     ## Fix
 
     Safe. The guard moves after the Cast, which keeps NaN and zero as they are.
@@ -38,6 +32,10 @@ class AttentionNanGuard(Rule):
     id = "attention-nan-guard"
     ops = ("IsNaN",)
     claims = (error("build", "measured", AFFECTED), NOT_TRIED)
+    cases = (IF_FUSED,)
+    builder_messages = (
+        "MyelinCheckException: mha_fusion.cpp: CHECK(is_softmax(op->operands()[0]->tensor()->producer())) failed.",
+    )
     help = (
         "Keep the Softmax in the type of the MatMuls around it, or write the attention as "
         "scores.softmax(-1, dtype=torch.float32).to(v.dtype) @ v, which has no guard."
@@ -46,9 +44,9 @@ class AttentionNanGuard(Rule):
 
     def check(self, node: Node, ctx: Context) -> Iterator[Hit]:
         where = _guard(node)
-        softmax = upstream(node.data, _changes_nothing)[0].made_by("Softmax")
-        cast = where and downstream(where.result, RENAMES)[0]
-        if not (where and softmax and cast and cast.op in ("Cast", "CastLike")) or softmax.opset < 13:
+        softmax = walks.maker(node.data, ["Softmax"])
+        cast = where and walks.downstream(where.result)[0]
+        if not (where and softmax and cast and cast.op in kinds.CASTS) or softmax.opset < 13:
             return
         group = ctx.fusion(ctx.targets[0]).group_of(softmax)
         if group is None or group.kind != "attention":
@@ -69,17 +67,13 @@ class AttentionNanGuard(Rule):
         yield Hit(where, message, None if sure else IF_FUSED, related=group.nodes, fixes=[fix])
 
 
-def _changes_nothing(node: Node) -> bool:
-    return node.op in RENAMES or (node.op == "Reshape" and node.data.shape == node.result.shape)
-
-
 def _guard(is_nan: Node) -> Node | None:
     """The Where that puts a zero in place of each NaN."""
-    where = downstream(is_nan.result, ())[0]
-    if where is None or where.op != "Where" or where.input(2) is not is_nan.data:
+    where = walks.downstream(is_nan.result)[0]
+    if where is None or where.op != "Where" or len(where.operands) != 3:
         return None
-    filler = where.input(1)
-    return where if filler is not None and filler.scalar() == 0 else None
+    _, filler, kept = where.operands
+    return where if filler.scalar() == 0 and walks.origin(kept) is walks.origin(is_nan.data) else None
 
 
 def _takes_another_path(softmax: Node, ctx: Context) -> bool:

@@ -1,13 +1,11 @@
 from collections.abc import Iterator
 
-from onnxlint.api import Context, Hit, Node, Rule, Value, error, rtx
+from onnxlint.api import HALF_TYPES, Case, Context, Hit, Node, Rule, Value, error, kinds, qdq, rtx, walks
 from onnxlint_rules._evidence import NOT_TRIED
-from onnxlint_rules.fusion._paths import HALF_TYPES, RENAMES, SHUFFLES, is_per_tensor, upstream
-from onnxlint_rules.quantization._qdq import dequantized, storage_type
 
 #: Before 1.6, INT8 against INT4 is refused at any rank, as `mixed-quantized-operands` says.
-INT8_BY_INT4 = (error("build", "measured", rtx("1.6")), NOT_TRIED)
-NOT_FOLDED = (error("build", "measured", rtx("1.7")), NOT_TRIED)
+INT8_BY_INT4 = Case("The input is INT8 and the weights are INT4", error("build", "measured", rtx("1.6")), NOT_TRIED)
+NOT_FOLDED = Case("The input's DequantizeLinear can't be folded", error("build", "measured", rtx("1.7")), NOT_TRIED)
 
 
 class BlockWeightsQuantizedInput(Rule):
@@ -22,30 +20,28 @@ class BlockWeightsQuantizedInput(Rule):
     Release 1.7 also finds no kernel for INT4 weights when the input's DequantizeLinear can't be folded: when
     it has several rows and is cast from 16 bits to FP32, or is joined along the summed axis to a tensor of
     another scale.
-
-    ## Builder message
-
-    ```text
-    MyelinCheckException: operand.h: CHECK(is_constant()) failed.
-    MyelinCheckException: runtime_fusion_codegen.cpp: CHECK(!mvmf_cudnn.empty()) failed.
-    ```
     """
 
     id = "block-weights-quantized-input"
     ops = ("Gemm", "MatMul")
     claims = (error("build", "measured", rtx("1.5")), NOT_TRIED)
+    cases = (INT8_BY_INT4, NOT_FOLDED)
+    builder_messages = (
+        "MyelinCheckException: operand.h: CHECK(is_constant()) failed.",
+        "MyelinCheckException: runtime_fusion_codegen.cpp: CHECK(!mvmf_cudnn.empty()) failed.",
+    )
     help = "Quantize only this layer's weights, or give them one scale for each output channel."
 
     def check(self, node: Node, ctx: Context) -> Iterator[Hit]:
         matrix = node.input(1)
-        weights = matrix.made_by("DequantizeLinear") if matrix and matrix.rank == 2 else None
+        weights = walks.maker(matrix, ["DequantizeLinear"]) if matrix and matrix.rank == 2 else None
         if weights is None or node.data.is_constant or not _has_several_blocks(weights):
             return
-        stored = storage_type(weights.data)
+        stored = qdq.storage_type(weights.data)
         fact = f"its {stored} weights are in blocks of {weights.attrs['block_size']}"
-        if folded := dequantized(node.data):
-            source = folded.dequantize
-            if not is_per_tensor(source) or source.result.dtype != node.data.dtype:
+        if (folded := qdq.dequantized(node.data)) and folded.is_foldable:
+            source = folded.source
+            if not qdq.is_per_tensor(source) or source.result.dtype != node.data.dtype:
                 return
             rank, is_narrower = node.data.rank or 0, (folded.dtype, stored) == ("int8", "int4")
             if (rank > 2 or node.attrs.get("transB")) and (folded.dtype == stored or is_narrower):
@@ -68,13 +64,17 @@ def _is_one_row(value: Value, ctx: Context) -> bool:
 
 def _unfolded_dequantizers(value: Value, ctx: Context) -> list[Node]:
     """The nodes from per-tensor DequantizeLinear to `value`, if they hold a widening Cast or a Concat."""
-    origin, between = upstream(value, lambda node: node.op in RENAMES or node.op in SHUFFLES or node.op == "Cast")
+    origin, between = walks.upstream(value, kinds.SHUFFLES | kinds.CASTS)
     concat = origin.made_by("Concat")
-    if concat and (between or concat.attrs.get("axis") not in (-1, (origin.rank or 0) - 1)):
+    if concat and (
+        not all(map(walks.is_noop, between)) or concat.attrs.get("axis") not in (-1, (origin.rank or 0) - 1)
+    ):
         return []
     widened = origin.dtype in HALF_TYPES and value.dtype == "float32" and not _is_one_row(value, ctx)
     parts = concat.operands if concat else [origin] if widened else []
-    sources = [source for part in parts if (source := part.made_by("DequantizeLinear")) and is_per_tensor(source)]
+    sources = [
+        source for part in parts if (source := walks.maker(part, ["DequantizeLinear"])) and qdq.is_per_tensor(source)
+    ]
     if not sources or len(sources) < len(parts):
         return []
     return [*sources, *([concat] if concat else []), *reversed(between)]

@@ -1,8 +1,7 @@
 from collections.abc import Iterator
 
-from onnxlint.api import Context, Hit, Node, Rule, note, trt
+from onnxlint.api import Context, Hit, Node, Rule, note, trt, walks
 from onnxlint_rules._evidence import TRT_ISSUES
-from onnxlint_rules.fusion._patterns import origin
 
 
 class ConvReluSplit(Rule):
@@ -21,7 +20,7 @@ class ConvReluSplit(Rule):
     help = "If the build fails here, check the size and unit of the workspace limit, then try one Conv for each part."
 
     def check(self, node: Node, ctx: Context) -> Iterator[Hit]:
-        relu = node.data.made_by("Relu")
-        if relu and (conv := origin(relu.data, {"BatchNormalization"}).made_by("Conv")):
+        relu = walks.maker(node.data, ["Relu"])
+        if relu and (conv := walks.maker(relu.data, ["Conv"], ["BatchNormalization"])):
             message = "it may be fused with the Conv and Relu before it, and one such build found no tactic."
             yield Hit(node, message, related=[conv, relu])

@@ -1,8 +1,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from onnxlint.api import Context, Hit, Node, Rule, Value, trt, warning
-from onnxlint_rules.fusion._patterns import CASTS, origin
+from onnxlint.api import Context, Hit, Node, Rule, Value, kinds, trt, walks, warning
 
 REPORT = "https://github.com/onnx/onnx-tensorrt/issues/1034"
 
@@ -39,7 +38,9 @@ class CumSumSharedInput(Rule):
             if settings is None or not node.live:
                 continue
             # Exporters write a Cast for each sum, which the builder merges.
-            other, others = first_of.setdefault((origin(node.data, CASTS), node.data.dtype), (node, settings))
+            other, others = first_of.setdefault(
+                (walks.origin(node.data, kinds.CASTS), node.data.dtype), (node, settings)
+            )
             differing = [name for name, a, b in zip(_Settings._fields, settings, others, strict=True) if a != b]
             if differing:
                 message = f"another CumSum reads the same tensor with a different `{differing[0]}`"

@@ -1,10 +1,9 @@
 from collections.abc import Iterator
 
-from onnxlint.api import Context, Hit, Node, Rule, note, trt
-from onnxlint_rules.fusion._patterns import ARITHMETIC, SHUFFLES, origin, paths
+from onnxlint.api import Context, Hit, Node, Rule, kinds, note, trt, walks
 
 REPORT = "https://github.com/pytorch/TensorRT/issues/4074"
-BETWEEN = (SHUFFLES | ARITHMETIC) - {"Cast", "CastLike"}
+BETWEEN = kinds.SHUFFLES | kinds.BASIC_ARITHMETIC
 
 
 class GridSampleFp32Island(Rule):
@@ -22,10 +21,10 @@ class GridSampleFp32Island(Rule):
     help = "If the engine's results are wrong, use one precision for the GridSample and the layers around it."
 
     def check(self, node: Node, ctx: Context) -> Iterator[Hit]:
-        before = origin(node.data, BETWEEN).made_by("Cast", "CastLike")
+        before = walks.maker(node.data, kinds.CASTS, BETWEEN)
         if node.data.dtype != "float32" or before is None or before.data.dtype != "float16":
             return
-        for path in paths(node.result, BETWEEN, {"Cast", "CastLike"}):
+        for path in walks.paths(node.result, BETWEEN, kinds.CASTS):
             if path[-1].result.dtype == "float16":
                 message = "it runs in FP32 between Casts from and to FP16, which has given wrong values."
                 yield Hit(node, message, related=[before, *path])

@@ -1,10 +1,9 @@
 from collections.abc import Iterator
 
-from onnxlint.api import Context, Hit, Node, Rule, note, trt
+from onnxlint.api import Context, Hit, Node, Rule, kinds, note, trt, walks
 from onnxlint_rules._evidence import TRT_ISSUES
-from onnxlint_rules.fusion._patterns import ARITHMETIC, SHUFFLES, paths
 
-BETWEEN = SHUFFLES | ARITHMETIC | {"Abs", "Concat", "Pow"}
+BETWEEN = kinds.SHUFFLES | kinds.CASTS | kinds.BASIC_ARITHMETIC | {"Abs", "Concat", "Pow"}
 REDUCTIONS = frozenset({"ReduceL1", "ReduceL2", "ReduceMean", "ReduceSum", "ReduceSumSquare"})
 
 
@@ -24,6 +23,6 @@ class GridSampleFusedReduce(Rule):
     help = "If the engine is less accurate than the model, make the GridSample's result a model output and compare."
 
     def check(self, node: Node, ctx: Context) -> Iterator[Hit]:
-        if not node.result.is_output and (path := next(paths(node.result, BETWEEN, REDUCTIONS), None)):
+        if not node.result.is_output and (path := next(walks.paths(node.result, BETWEEN, REDUCTIONS), None)):
             message = f"it may be fused with the {path[-1].op} that follows, which has given wrong values."
             yield Hit(node, message, related=path)

@@ -1,26 +1,10 @@
 from collections.abc import Iterator
-from typing import NamedTuple
 
-from onnxlint.api import Context, Hit, Node, Rule, Value, error, rtx
+from onnxlint.api import HALF_TYPES, Context, Hit, Node, Rule, error, kinds, qdq, rtx, walks
 from onnxlint_rules._evidence import NOT_TRIED
-from onnxlint_rules.fusion._paths import (
-    HALF_TYPES,
-    RENAMES,
-    SHUFFLES,
-    is_per_tensor,
-    stops_at_a_pool,
-    upstream,
-)
 
-#: The compiler moves a DequantizeLinear forward across these.
-COMMUTING = RENAMES | SHUFFLES | {"Abs", "Cast", "MaxPool", "Neg", "Slice"}
-
-
-class Dequantized(NamedTuple):
-    """An operand's DequantizeLinear, and the nodes from there to the operand."""
-
-    source: Node
-    between: list[Node]
+#: The fault was seen across these.
+COMMUTING = kinds.SHUFFLES | kinds.CASTS | {"Abs", "MaxPool", "Mul", "Neg", "Slice"}
 
 
 class MixedScaleTypes(Rule):
@@ -33,18 +17,15 @@ class MixedScaleTypes(Rule):
     differ. This happens in a Concat of nothing but dequantized tensors, and in a MatMul or Gemm whose weights
     are quantized per output channel or in blocks, and that is batched, transposed or fed through a Reshape. It
     comes from converting a quantized model to 16 bits in part.
-
-    ## Builder message
-
-    ```text
-    MyelinCheckException: const_ppg.cpp: CHECK(opnd->type() == output_type) failed.
-    MyelinCheckException: quantize_ppg.cpp: CHECK_EQ(lhs_scale->type(), rhs_scale->type()) failed.
-    type mismatch between matmul operand scales
-    ```
     """
 
     id = "mixed-scale-types"
     claims = (error("build", "measured", rtx("1.5")), NOT_TRIED)
+    builder_messages = (
+        "MyelinCheckException: const_ppg.cpp: CHECK(opnd->type() == output_type) failed.",
+        "MyelinCheckException: quantize_ppg.cpp: CHECK_EQ(lhs_scale->type(), rhs_scale->type()) failed.",
+        "type mismatch between matmul operand scales",
+    )
     help = "Convert the model to 16 bits before quantizing it, so that all its scales have one type."
 
     def check_graph(self, ctx: Context) -> Iterator[Hit]:
@@ -52,7 +33,7 @@ class MixedScaleTypes(Rule):
             return
         for node in ctx.graph.nodes_of("Concat", "Gemm", "MatMul"):
             values = node.operands if node.op == "Concat" else node.operands[:2]
-            operands = [found for value in values if (found := _dequantized(value))]
+            operands = [found for value in values if (found := qdq.dequantized(value, COMMUTING))]
             types = {operand.source.result.dtype for operand in operands}
             if len(operands) < len(values) or node.result.dtype not in HALF_TYPES:
                 continue
@@ -61,28 +42,17 @@ class MixedScaleTypes(Rule):
                 yield Hit(node, message, related=[n for one in operands for n in (one.source, *one.between)])
 
 
-def _commutes(node: Node) -> bool:
-    factor = node.input(1) if node.op == "Mul" else None
-    return node.op in COMMUTING or (factor is not None and factor.scalar() is not None)
-
-
-def _dequantized(value: Value) -> Dequantized | None:
-    origin, between = upstream(value, _commutes)
-    source = origin.made_by("DequantizeLinear")
-    if source is None or stops_at_a_pool(source, between):
-        return None
-    return Dequantized(source, between[::-1])
-
-
-def _combines_scales(node: Node, operands: list[Dequantized], ctx: Context) -> bool:
+def _combines_scales(node: Node, operands: list[qdq.Dequantized], ctx: Context) -> bool:
     if node.op == "Concat":
         lengths = {at[node.result].dim(node.attrs.get("axis", 0)) for at in ctx.graph.points}
         return len(lengths) == 1 and isinstance(lengths.pop(), int)
     data, weights = operands
-    if not is_per_tensor(data.source) or is_per_tensor(weights.source) or weights.source.data.rank != 2:
+    if not qdq.is_per_tensor(data.source) or qdq.is_per_tensor(weights.source) or weights.source.data.rank != 2:
         return False
-    flips = node.attrs.get("transB", 0) + sum(between.op == "Transpose" for between in weights.between)
+    flips = node.attrs.get("transB", 0) + sum(
+        step.op == "Transpose" and not walks.is_noop(step) for step in weights.between
+    )
     if not weights.source.attrs.get("block_size") and (weights.source.attrs.get("axis", 1) + flips) % 2 == 0:
         return False
-    reshaped = any(step.op in SHUFFLES and step.data.shape != step.result.shape for step in data.between)
+    reshaped = any(step.op in kinds.SHUFFLES and step.data.shape != step.result.shape for step in data.between)
     return bool(flips) or reshaped or (node.data.rank or 0) > 2

@@ -1,12 +1,11 @@
 from collections.abc import Iterator
 
-from onnxlint.api import Context, Edit, Fix, Hit, Node, Rule, error, rtx, warning
+from onnxlint.api import Case, Context, Edit, Fix, Hit, Node, Rule, error, kinds, qdq, rtx, warning
 from onnxlint_rules._evidence import NOT_TRIED
-from onnxlint_rules._operators import RECURRENT
-from onnxlint_rules.fusion._paths import SHUFFLES, is_per_tensor, upstream
 
 AFFECTED = rtx("1.5")
-IF_BATCH_VARIES = (
+IF_BATCH_VARIES = Case(
+    "The batch isn't known to vary",
     warning("build", "measured", AFFECTED, caveat="It builds if the profile allows only one batch size."),
     NOT_TRIED,
 )
@@ -21,27 +20,22 @@ class QuantizedRecurrentInput(Rule):
     input into the steps. With a dynamic batch, it then gives the whole sequence the shape of one step. The
     model builds with a fixed batch, a dynamic length, a per-channel scale, or Q/DQ on the weights alone.
 
-    ## Builder message
-
-    ```text
-    [utils.cpp: add_run_time_check] Expected 12  to be equal to  in reshape op
-    ```
-
     ## Fix
 
     Safe. An Identity before the layer keeps the DequantizeLinear outside it.
     """
 
     id = "quantized-recurrent-input"
-    ops = RECURRENT
+    ops = kinds.RECURRENT
     claims = (error("build", "measured", AFFECTED), NOT_TRIED)
+    cases = (IF_BATCH_VARIES,)
+    builder_messages = ("[utils.cpp: add_run_time_check] Expected 12  to be equal to  in reshape op",)
     help = "Leave recurrent layers out when quantizing, or export with a fixed batch size."
     fixable = True
 
     def check(self, node: Node, ctx: Context) -> Iterator[Hit]:
-        source, between = upstream(node.data, lambda maker: maker.op in SHUFFLES or maker.op == "Cast")
-        dequantize = source.made_by("DequantizeLinear")
-        if dequantize is None or not is_per_tensor(dequantize) or node.attrs.get("layout"):
+        found = qdq.dequantized(node.data, (kinds.SHUFFLES | kinds.CASTS) - kinds.RENAMES, noops=False)
+        if found is None or not qdq.is_per_tensor(found.source) or node.attrs.get("layout"):
             return
         lengths, batches = ({at[node.data].dim(axis) for at in ctx.graph.points} for axis in (0, 1))
         length, batch = lengths.pop(), batches.pop()
@@ -49,8 +43,9 @@ class QuantizedRecurrentInput(Rule):
             return
         sure = isinstance(batch, int) or batch.origin == "input"
         message = f"its input of {length} steps and a dynamic batch comes from a per-tensor DequantizeLinear."
+        related = [found.source, *reversed(found.between)]
         fix = Fix("safe", "Put an Identity before it", lambda: _separate(node))
-        yield Hit(node, message, None if sure else IF_BATCH_VARIES, related=[dequantize, *between], fixes=[fix])
+        yield Hit(node, message, None if sure else IF_BATCH_VARIES, related=related, fixes=[fix])
 
 
 def _separate(node: Node) -> Edit:

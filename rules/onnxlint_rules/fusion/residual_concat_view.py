@@ -1,8 +1,7 @@
 from collections.abc import Iterator
 
-from onnxlint.api import Context, Hit, Node, Rule, Value, note, trt
+from onnxlint.api import Context, Hit, Node, Rule, Value, note, trt, walks
 from onnxlint_rules._evidence import TRT_ISSUES
-from onnxlint_rules.fusion._patterns import origin
 
 ACTIVATIONS = frozenset(
     {"BatchNormalization", "Clip", "Gelu", "HardSigmoid", "HardSwish", "LeakyRelu", "Mul", "Relu", "Sigmoid", "Swish"}
@@ -29,12 +28,12 @@ class ResidualConcatView(Rule):
         if node.result.dtype != "float16" or len(node.operands) != 2:
             return
         for residual, branch in (node.operands, node.operands[::-1]):
-            split, conv = residual.made_by("Split", "Slice"), _activated_conv(branch)
-            if split and conv and (concats := residual.used_by("Concat")):
+            split, conv = walks.maker(residual, ["Split", "Slice"]), _activated_conv(branch)
+            if split and conv and (concats := walks.users(walks.origin(residual), ["Concat"])):
                 message = "its residual is part of a tensor that is also concatenated, which has given wrong values."
                 yield Hit(node, message, related=[split, conv, concats[0]])
                 return
 
 
 def _activated_conv(value: Value) -> Node | None:
-    return None if value.made_by("Conv") else origin(value, ACTIVATIONS).made_by("Conv")
+    return None if walks.maker(value, ["Conv"]) else walks.maker(value, ["Conv"], ACTIVATIONS)

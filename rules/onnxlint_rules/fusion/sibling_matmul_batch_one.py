@@ -1,13 +1,12 @@
 from collections.abc import Iterator
 
-from onnxlint.api import Context, Hit, Node, Rule, Value, note, trt
-from onnxlint_rules.fusion._patterns import VIEWS, origin
+from onnxlint.api import Context, Hit, Node, Rule, Value, kinds, note, trt, walks
 
 REPORT = "https://github.com/NVIDIA/TensorRT-Edge-LLM/issues/151"
 NORMALIZATIONS = ("LayerNormalization", "RMSNormalization", "SimplifiedLayerNormalization")
 #: Steps back from the end of a decomposed normalization to its square root: bias, scale, casts, division.
 DEPTH = 7
-TAIL = VIEWS | {"Add", "Div", "Mul", "Reciprocal"}
+TAIL = kinds.VIEWS | kinds.CASTS | {"Add", "Div", "Mul", "Reciprocal"}
 
 
 class SiblingMatMulBatchOne(Rule):
@@ -29,7 +28,7 @@ class SiblingMatMulBatchOne(Rule):
         for node in ctx.graph.nodes_of("Gemm", "MatMul"):
             weight = node.input(1)
             if node.live and weight and weight.is_constant and not node.result.is_output:
-                siblings.setdefault(origin(node.data, VIEWS), []).append(node)
+                siblings.setdefault(walks.origin(node.data, kinds.VIEWS | kinds.CASTS), []).append(node)
         for value, nodes in siblings.items():
             if len(nodes) > 1 and _is_normalized(value, DEPTH) and ctx.graph.at("max")[value].dim(0) == 1:
                 message = (

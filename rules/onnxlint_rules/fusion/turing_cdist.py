@@ -1,11 +1,11 @@
 from collections.abc import Iterator
 
-from onnxlint.api import Context, Hit, Node, Rule, error, rtx, warning
-from onnxlint_rules.types._precision import WIDE
+from onnxlint.api import WIDE_TYPES, Case, Context, Hit, Node, Rule, error, rtx, warning
 
 REPORT = "https://github.com/pytorch/TensorRT/pull/4645"
 SECOND_HAND = warning("run", "reported", rtx(sm=75), source=REPORT, caveat="This was reported through Torch-TensorRT.")
 IN_FP32 = error("run", "reported", rtx(last="1.6", sm=75), source=REPORT)
+NOT_IN_FP32 = Case("The product is not in FP32", SECOND_HAND)
 
 
 class TuringCdist(Rule):
@@ -16,17 +16,13 @@ class TuringCdist(Rule):
     Above 25 rows, `torch.cdist(p=2)` is a matrix product followed by a little arithmetic and Sqrt. On a T4 the
     fused kernel fails to compile when the execution context is created, in FP16 too, although a plain FP16
     MatMul runs. The build passes, so `--confirm` can't show this.
-
-    ## Builder message
-
-    ```text
-    cuDNN graph compilation failed: No valid engine configs for Matmul_MUL_SUB_SQRT_
-    ```
     """
 
     id = "turing-cdist"
     ops = ("Einsum", "Gemm", "MatMul")
     claims = (IN_FP32, SECOND_HAND)
+    cases = (NOT_IN_FP32,)
+    builder_messages = ("cuDNN graph compilation failed: No valid engine configs for Matmul_MUL_SUB_SQRT_",)
     help = 'Avoid the product: torch.cdist(a, b, compute_mode="donot_use_mm_for_euclid_dist").'
 
     def check(self, node: Node, ctx: Context) -> Iterator[Hit]:
@@ -40,5 +36,7 @@ class TuringCdist(Rule):
                 if member.op == "Sqrt":
                     steps = ", ".join(step.op for step in path[1:])
                     message = f"its result goes through {steps}; fused, that has no kernel."
-                    yield Hit(node, message, None if node.data.dtype in WIDE else [SECOND_HAND], related=group.nodes)
+                    yield Hit(
+                        node, message, None if node.data.dtype in WIDE_TYPES else NOT_IN_FP32, related=group.nodes
+                    )
                     return

@@ -2,9 +2,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from onnxlint.api import Context, Edit, Fix, Hit, Node, NotFixableError, Rule, Value, error, rtx
+from onnxlint.api import Context, Edit, Fix, Hit, Node, NotFixableError, Rule, Value, error, kinds, qdq, rtx, walks
 from onnxlint_rules._evidence import NOT_TRIED
-from onnxlint_rules.fusion._paths import RENAMES, downstream, is_per_tensor, readers, upstream
 
 MAX_WEIGHTS = 1 << 28
 
@@ -19,12 +18,6 @@ class WeightOnlyQkv(Rule):
     constant, and weight-only quantization leaves a QuantizeLinear in the way. The model builds with weights
     that are stored as INT8, with one scale for the whole tensor, with a quantized input, or in BF16, FP8 or INT4.
 
-    ## Builder message
-
-    ```text
-    MyelinCheckException: operand.h: CHECK(is_value()) failed.
-    ```
-
     ## Fix
 
     Safe. The QuantizeLinear is computed now, and the weights are stored as INT8.
@@ -33,19 +26,22 @@ class WeightOnlyQkv(Rule):
     id = "weight-only-qkv"
     ops = ("QuantizeLinear",)
     claims = (error("build", "measured", rtx("1.5")), NOT_TRIED)
+    builder_messages = ("MyelinCheckException: operand.h: CHECK(is_value()) failed.",)
     help = "Store the quantized weights as INT8 before the DequantizeLinear, or quantize the layer's input too."
     fixable = True
 
     def check(self, node: Node, ctx: Context) -> Iterator[Hit]:
-        if not node.data.is_constant or node.data.rank != 2 or is_per_tensor(node) or node.attrs.get("block_size"):
+        if not node.data.is_constant or node.data.rank != 2 or qdq.is_per_tensor(node) or node.attrs.get("block_size"):
             return
         if node.result.dtype not in ("int8", "uint8") or node.data.dtype not in ("float16", "float32"):
             return
-        product, before = downstream(node.result, ("DequantizeLinear", "Transpose"))
+        product, before = walks.downstream(node.result, ("DequantizeLinear", "Transpose"))
         if product is None or product.op not in ("Gemm", "MatMul") or product.data.is_constant:
             return
         width = product.data.info.dim(-1)
-        if not isinstance(width, int) or product.result.info.dim(-1) != 3 * width or _is_quantized(product.data):
+        if not isinstance(width, int) or product.result.info.dim(-1) != 3 * width:
+            return
+        if qdq.dequantized(product.data, kinds.SHUFFLES | kinds.CASTS):
             return
         joint, after = _before_split(product)
         heads = [path for part in _thirds(joint, width) if (path := _into_heads(part))]
@@ -60,14 +56,9 @@ class WeightOnlyQkv(Rule):
             yield Hit(product, message, related=related, fixes=fixes)
 
 
-def _is_quantized(value: Value) -> bool:
-    origin, _ = upstream(value, lambda node: node.op in RENAMES or node.op in ("Cast", "Reshape", "Transpose"))
-    return origin.made_by("DequantizeLinear") is not None
-
-
 def _before_split(product: Node) -> tuple[Value, list[Node]]:
     """The product's result after its bias and any change of shape or type."""
-    _, passed = downstream(product.result, RENAMES | {"Add", "Cast", "Reshape"})
+    _, passed = walks.downstream(product.result, kinds.CASTS | {"Add", "Reshape"})
     for position, node in enumerate(passed):
         if node.op == "Add" and not any(value.is_constant for value in node.operands):
             passed = passed[:position]
@@ -76,7 +67,7 @@ def _before_split(product: Node) -> tuple[Value, list[Node]]:
 
 
 def _thirds(joint: Value, width: int) -> list[Value]:
-    cutters = readers(joint)
+    cutters = walks.readers(joint)
     if joint.leaves_scope or any(node.op not in ("Slice", "Split") for node in cutters):
         return []
     return [part for node in cutters for part in node.results if part.live and part.info.dim(-1) == width]
@@ -84,7 +75,7 @@ def _thirds(joint: Value, width: int) -> list[Value]:
 
 def _into_heads(part: Value) -> list[Node]:
     """The nodes that reshape a third into heads and transpose it, if that is all that happens to it."""
-    transpose, passed = downstream(part, RENAMES | {"Cast", "Reshape"})
+    transpose, passed = walks.downstream(part, kinds.CASTS | {"Reshape"})
     if transpose is None or transpose.op != "Transpose" or transpose.data.rank != 4 or part.producer is None:
         return []
     fixed = all(isinstance(transpose.data.info.dim(axis), int) for axis in (-2, -1))
@@ -97,13 +88,13 @@ def _stacked_heads(joint: Value, width: int) -> list[list[Node]]:
     if joint.rank != 5 or not isinstance(heads, int) or not isinstance(size, int) or heads * size != width:
         return []
     stack, axis, moved = joint, 2, []
-    transpose, _ = downstream(joint, ())
+    transpose, _ = walks.downstream(joint)
     if transpose and transpose.op == "Transpose" and 2 in transpose.attrs.get("perm", ()):
         stack, axis, moved = transpose.result, transpose.attrs["perm"].index(2), [transpose]
     paths: dict[Node, list[list[Node]]] = {}
-    for picker in readers(stack):
+    for picker in walks.readers(stack):
         for part in picker.results if _picks_one(picker, axis) else ():
-            product, passed = downstream(part, RENAMES | {"Cast", "Mul", "Squeeze", "Transpose"})
+            product, passed = walks.downstream(part, kinds.CASTS | {"Mul", "Squeeze", "Transpose"})
             scalings = (node for node in passed if node.op == "Mul")
             if product and product.op in ("Einsum", "MatMul") and all(map(_scales_by_constant, scalings)):
                 paths.setdefault(product, []).append([*moved, picker, *passed, product])

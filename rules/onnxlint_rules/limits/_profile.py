@@ -2,10 +2,13 @@
 
 from collections.abc import Callable, Iterator
 
-from onnxlint.api import Context, Dim, Evaluation, Hit, Node, Value, rtx, warning
+from onnxlint.api import Case, Context, Dim, Evaluation, Hit, Node, Value, rtx, warning
 from onnxlint_rules._evidence import BUILD_ERROR
 
-ONLY_AT_RUN = warning("run", "measured", rtx(), caveat="The engine builds, because only the opt shapes are checked.")
+ONLY_AT_RUN = Case(
+    "It is over the limit at the min or max shapes only",
+    warning("run", "measured", rtx(), caveat="The engine builds, because only the opt shapes are checked."),
+)
 
 
 def rtx_limit(
@@ -13,4 +16,4 @@ def rtx_limit(
 ) -> Iterator[Hit]:
     """An error if the size is over at the opt shapes, else a warning if it is over at the min or max."""
     at_opt = list(ctx.limit(where, what, measure, most, points=("opt",), claims=[BUILD_ERROR]))
-    yield from at_opt or ctx.limit(where, what, measure, most, points=("max", "min"), claims=[ONLY_AT_RUN])
+    yield from at_opt or ctx.limit(where, what, measure, most, points=("max", "min"), claims=ONLY_AT_RUN)

@@ -1,6 +1,7 @@
 from collections.abc import Iterator, Sequence
 
 from onnxlint.api import (
+    Case,
     Claim,
     Context,
     Hit,
@@ -10,9 +11,11 @@ from onnxlint.api import (
     Unknown,
     Value,
     format_shape,
+    kinds,
     note,
     rtx,
     trt,
+    walks,
     warning,
 )
 
@@ -22,7 +25,13 @@ NOTABLE = 4 << 30
 #: The operators that make large tensors. With no limit given, nothing is estimated unless one of them does.
 ENLARGING = ("Concat", "Conv", "ConvTranspose", "Einsum", "Expand", "MatMul", "Resize", "Tile")
 LARGE_VOLUME = NOTABLE // 16
-NARROWED = "The estimate is for the model's own types; --precision lowers it, and may let attention fuse."
+OVER = (warning("build", "measured", rtx()), warning("build", "reported", trt(), source=REPORT))
+GIVE_LIMIT = "Pass --memory-limit to check it against your workspace cap or GPU."
+MAY_FIT = "The estimate is for the model's own types; --precision lowers it, and may let attention fuse."
+NO_LIMIT = Case("No limit is given", *(claim._replace(severity="note", caveat=GIVE_LIMIT) for claim in OVER))
+NARROWED = Case(
+    "It may fit with `--precision`", note("build", "reported", trt(last="10.16"), source=REPORT, caveat=MAY_FIT)
+)
 
 
 class ActivationMemory(Rule):
@@ -38,18 +47,16 @@ class ActivationMemory(Rule):
     The need is estimated at the profile's largest shapes, from the predicted kernels. It leaves out weights,
     inputs and outputs, and is more often too low than too high. With no `--memory-limit`, a need of more
     than 4 GiB is a note.
-
-    ## Builder message
-
-    ```text
-    Skipping tactic 0 due to insufficient memory on requested size of ...
-    Could not find any implementation for node {ForeignNode[...]}
-    Error Code 2: OutOfMemory (Requested size was ... bytes.)
-    ```
     """
 
     id = "activation-memory"
-    claims = (warning("build", "measured", rtx()), warning("build", "reported", trt(), source=REPORT))
+    claims = OVER
+    cases = (NO_LIMIT, NARROWED)
+    builder_messages = (
+        "Skipping tactic 0 due to insufficient memory on requested size of ...",
+        "Could not find any implementation for node {ForeignNode[...]}",
+        "Error Code 2: OutOfMemory (Requested size was ... bytes.)",
+    )
     help = "Raise or drop the workspace cap, lower the profile's largest shapes, or run the model in FP16."
 
     def check_graph(self, ctx: Context) -> Iterator[Hit]:
@@ -65,12 +72,15 @@ class ActivationMemory(Rule):
     def _check(self, ctx: Context, targets: Sequence[Target], narrowed: bool) -> Iterator[Hit]:
         memory, limit, at = ctx.memory(targets[0]), ctx.memory_limit, ctx.graph.at("max")
         on = tuple(TargetSet(t.product, t.release, t.release, (t.sm,), t.dla) for t in targets)
-        claim = next(claim for claim in self.claims if claim.covers(targets[0]))._replace(on=on)
+
+        def here(claims: Sequence[Claim]) -> list[Claim]:
+            return [claim._replace(on=on) for claim in claims if claim.covers(targets[0])]
+
         if memory.peak <= (NOTABLE if limit is None else limit):
             sizes = (at[value].volume for value in memory.unsized)
             unknown = next((size for size in sizes if isinstance(size, Unknown)), None)
             if limit is not None and unknown is not None:
-                yield ctx.undecided(None, f"the activations must fit in {_size(limit)}", unknown, [claim])
+                yield ctx.undecided(None, f"the activations must fit in {_size(limit)}", unknown, here(OVER))
             return
 
         largest: Value | None = memory.largest
@@ -81,15 +91,9 @@ class ActivationMemory(Rule):
             what = "the scores of an attention that isn't fused" if scores else "this node's output"
             described = f"{largest.dtype} {format_shape(at[largest].shape)}, {_size(memory.largest_bytes)}"
             message += f" The largest tensor is {what}: {described}."
-        if limit is None:
-            claim = _as_note(claim, "Pass --memory-limit to check it against your workspace cap or GPU.")
-        elif narrowed and (scores or memory.peak <= limit * (4 if "int8" in ctx.precision else 2)):
-            claim = _as_note(claim, NARROWED)
-        yield Hit(largest, message, [claim], related=memory.peak_group.nodes if memory.peak_group else ())
-
-
-def _as_note(claim: Claim, caveat: str) -> Claim:
-    return note(claim.stage, claim.evidence, *claim.on, source=claim.source, caveat=caveat)
+        may_fit = narrowed and (scores or memory.peak <= (limit or 0) * (4 if "int8" in ctx.precision else 2))
+        claims = NO_LIMIT if limit is None else NARROWED if may_fit else OVER
+        yield Hit(largest, message, here(claims), related=memory.peak_group.nodes if memory.peak_group else ())
 
 
 def _has_large_tensor(ctx: Context) -> bool:
@@ -103,14 +107,7 @@ def _is_attention_scores(value: Value) -> bool:
     product = value.made_by("Einsum", "MatMul")
     if product is None or any(operand.is_constant for operand in product.operands):
         return False
-    for _ in range(6):
-        if value.used_by("Softmax"):
-            return True
-        following = value.used_by("Add", "Cast", "Div", "Mul", "Where")
-        if not following:
-            break
-        value = following[0].result
-    return False
+    return bool(walks.users(value, ["Softmax"], kinds.CASTS | {"Add", "Div", "Mul", "Where"}))
 
 
 def _size(count: int) -> str:

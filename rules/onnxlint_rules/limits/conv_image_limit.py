@@ -1,8 +1,7 @@
 from collections.abc import Iterator
 
-from onnxlint.api import Context, Hit, Node, Rule, volume
+from onnxlint.api import Context, Hit, Node, Rule, kinds, volume
 from onnxlint_rules._evidence import BUILD_ERROR
-from onnxlint_rules.limits._windows import CONVOLUTIONS
 
 MOST = 2**31 - 1
 
@@ -13,19 +12,13 @@ class ConvImageLimit(Rule):
     ## Why
 
     The compiler keeps the size of the image in 32 bits. It checks that only if the size is fixed.
-
-    ## Builder message
-
-    ```text
-    value.h: CHECK(new_vv.cast(myelinTypeInt32)) failed.
-    ```
-
-    A ConvTranspose crashes the builder instead.
+    A ConvTranspose crashes the builder.
     """
 
     id = "conv-image-limit"
-    ops = CONVOLUTIONS
+    ops = kinds.CONVS
     claims = (BUILD_ERROR,)
+    builder_messages = ("value.h: CHECK(new_vv.cast(myelinTypeInt32)) failed.",)
     help = "Run the image in overlapping tiles."
 
     def check(self, node: Node, ctx: Context) -> Iterator[Hit]:

@@ -2,9 +2,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from onnxlint.api import Context, Edit, Fix, Hit, Node, Rule, Value
+from onnxlint.api import Context, Edit, Fix, Hit, Node, Rule, Value, windows
 from onnxlint_rules._evidence import BUILD_ERROR
-from onnxlint_rules.limits._windows import per_axis
 
 REPORT = "https://github.com/pytorch/TensorRT/pull/4306"
 
@@ -17,12 +16,6 @@ class ConvTransposeStrideDilation(Rule):
     Its compiler has a transposed convolution with strides and one with dilations, but none with both, in 1D,
     2D or 3D. The two needn't be on the same axis.
 
-    ## Builder message
-
-    ```text
-    cudnn_impl.cpp: CHECK(false) failed. Strided & Dilated Deconv are currently not supported.
-    ```
-
     ## Fix
 
     Safe, if the weights are stored. Zeros go between the kernel's taps, and the dilation becomes 1.
@@ -31,11 +24,12 @@ class ConvTransposeStrideDilation(Rule):
     id = "conv-transpose-stride-dilation"
     ops = ("ConvTranspose",)
     claims = (BUILD_ERROR._replace(source=REPORT),)
+    builder_messages = ("cudnn_impl.cpp: CHECK(false) failed. Strided & Dilated Deconv are currently not supported.",)
     help = "Use dilation=1 with a larger kernel that has zeros between the taps, or upsample in a separate step."
     fixable = True
 
     def check(self, node: Node, ctx: Context) -> Iterator[Hit]:
-        strides, dilations = per_axis(node, "strides"), per_axis(node, "dilations")
+        strides, dilations = windows.per_axis(node, "strides"), windows.per_axis(node, "dilations")
         if max(strides, default=1) > 1 and max(dilations, default=1) > 1:
             fixes = []
             if (weights := node.input(1)) and weights.tensor is not None and weights.rank == len(dilations) + 2:

@@ -1,11 +1,15 @@
 from collections.abc import Iterator
 
-from onnxlint.api import Context, Hit, Node, Rule, Shape, error, rtx, shape_operands, warning
+from onnxlint.api import Case, Context, Hit, Node, Rule, Shape, error, rtx, shape_operands, warning
 from onnxlint_rules._evidence import BUILD_ERROR, PARSE_ERROR
 
 MOST = 2**31 - 1
-WRAPS = (error("result", "measured", rtx()),)
-UNCHECKED = (warning("run", "measured", rtx(), caveat="The engine builds, because computed sizes are not checked."),)
+WRAPS = Case("An input's length wraps around to one that is valid", error("result", "measured", rtx()))
+UNCHECKED = Case(
+    "The length is computed",
+    warning("run", "measured", rtx(), caveat="The engine builds, because computed sizes are not checked."),
+)
+IN_PROFILE = Case("A Reshape's -1 is too long at the profile's shapes", BUILD_ERROR)
 
 
 class DimensionLimit(Rule):
@@ -16,18 +20,16 @@ class DimensionLimit(Rule):
     A tensor may have 2^40 elements, but the parser keeps each length in 32 bits. It refuses a longer axis
     from a reshape, Expand, Tile, Pad or Slice. In an input's shape it keeps only the low 32 bits, so an axis
     of 2^32 + 5 builds, and has length 5.
-
-    ## Builder message
-
-    ```text
-    reshape wildcard -1 solution does not fit in int32_t
-    addInput: Error Code 3: API Usage Error (Parameter check failed, condition: isValidDims(dims, false)
-    ```
     """
 
     id = "dimension-limit"
     ops = ("Expand", "Flatten", "Pad", "Reshape", "Slice", "Tile")
     claims = (PARSE_ERROR,)
+    cases = (WRAPS, UNCHECKED, IN_PROFILE)
+    builder_messages = (
+        "reshape wildcard -1 solution does not fit in int32_t",
+        "addInput: Error Code 3: API Usage Error (Parameter check failed, condition: isValidDims(dims, false)",
+    )
     help = "Keep the data in two axes instead of flattening it, or process it in chunks."
 
     def check_graph(self, ctx: Context) -> Iterator[Hit]:
@@ -53,7 +55,7 @@ class DimensionLimit(Rule):
             at = ctx.graph.at("min")
             if length := _too_long(at[node.result].shape):
                 message = f"its output has an axis of {length:,}{ctx.describe(at)}; the limit is {MOST:,}."
-                yield Hit(node, message, [BUILD_ERROR])
+                yield Hit(node, message, IN_PROFILE)
 
 
 def _too_long(shape: Shape | None) -> int | None:

@@ -1,11 +1,14 @@
 from collections.abc import Iterator
 from string import ascii_lowercase
 
-from onnxlint.api import Context, Edit, Fix, Hit, Node, Rule, error, trt
+from onnxlint.api import Case, Context, Edit, Fix, Hit, Node, Rule, error, trt
 from onnxlint_rules._evidence import OPERATOR_TABLE, PARSE_ERROR
 
 OLD_HEADER = "https://github.com/NVIDIA/TensorRT/blob/v10.11/include/NvInfer.h"
-BEFORE_10_12 = (error("parse", "documented", trt(last="10.11"), source=OLD_HEADER),)
+BEFORE_10_12 = Case(
+    "An ellipsis, a diagonal, or more than two operands",
+    error("parse", "documented", trt(last="10.11"), source=OLD_HEADER),
+)
 
 
 class EinsumEquation(Rule):
@@ -16,12 +19,6 @@ class EinsumEquation(Rule):
     Labels must be lower case in every release. Before TensorRT 10.12 an equation also can't have an ellipsis,
     a label twice in one operand (a diagonal), or more than two operands.
 
-    ## Builder message
-
-    ```text
-    Invalid character(s) in Einsum equation
-    ```
-
     ## Fix
 
     Safe. Upper-case labels and an ellipsis are spelled with unused lower-case letters.
@@ -30,6 +27,8 @@ class EinsumEquation(Rule):
     id = "einsum-equation"
     ops = ("Einsum",)
     claims = (PARSE_ERROR, error("parse", "documented", trt(), source=OPERATOR_TABLE))
+    cases = (BEFORE_10_12,)
+    builder_messages = ("Invalid character(s) in Einsum equation",)
     help = "Name every axis with a lower-case letter."
     fixable = True
 

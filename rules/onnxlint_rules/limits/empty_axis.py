@@ -1,12 +1,18 @@
 from collections.abc import Iterator
 
-from onnxlint.api import Context, Hit, Node, Rule, carried_over, error, format_shape, trt
-from onnxlint_rules._evidence import BUILD_ERROR, HEADER, PARSE_ERROR, TRT_ISSUES
-from onnxlint_rules.limits._windows import CONVOLUTIONS, POOLS, overhang
+from onnxlint.api import Case, Context, Hit, Node, Rule, carried_over, error, format_shape, kinds, trt, windows
+from onnxlint_rules._evidence import AT_BUILD, AT_PARSE, BUILD_ERROR, HEADER, PARSE_ERROR, TRT_ISSUES
 
-AT_BUILD = (BUILD_ERROR, carried_over("build"))
+FROM_NOTHING = Case("It would make elements from an empty axis", *AT_BUILD)
 SMALL_IMAGE = error("parse", "reported", trt(), source=f"{TRT_ISSUES}/1425")
-WILDCARD = (PARSE_ERROR, error("parse", "documented", trt("10.1"), source=HEADER), carried_over("parse"))
+WILDCARD = Case(
+    "A Reshape has -1 next to a 0",
+    PARSE_ERROR,
+    error("parse", "documented", trt("10.1"), source=HEADER),
+    carried_over("parse"),
+)
+CONV = Case("A Conv whose output is empty too", PARSE_ERROR, SMALL_IMAGE)
+PADDED_CONV = Case("Any other Conv", BUILD_ERROR, SMALL_IMAGE)
 
 
 class EmptyAxis(Rule):
@@ -19,25 +25,23 @@ class EmptyAxis(Rule):
     negative, and a Resize, Gather, ArgMax or reflecting Pad that would take elements from an empty axis. A
     Reshape can't solve for -1 next to a 0. The usual cause is an input too small for the number of times that
     the network halves it.
-
-    ## Builder message
-
-    ```text
-    image size is smaller than filter size
-    has axis 2 with inherently negative length
-    invalid non-zero slice on an empty dimension in kCLAMP/kREFLECT/kWRAP mode
-    ```
     """
 
     id = "empty-axis"
-    ops = (*CONVOLUTIONS, *POOLS, "ArgMax", "ArgMin", "Gather", "Pad", "Reshape", "Resize")
-    claims = (PARSE_ERROR, carried_over("parse"))
+    ops = (*kinds.CONVS, *kinds.POOLS, "ArgMax", "ArgMin", "Gather", "Pad", "Reshape", "Resize")
+    claims = AT_PARSE
+    cases = (FROM_NOTHING, WILDCARD, CONV, PADDED_CONV)
+    builder_messages = (
+        "image size is smaller than filter size",
+        "has axis 2 with inherently negative length",
+        "invalid non-zero slice on an empty dimension in kCLAMP/kREFLECT/kWRAP mode",
+    )
     help = "Export with a larger input, or skip this layer when the tensor is empty."
 
     def check(self, node: Node, ctx: Context) -> Iterator[Hit]:
         shape = node.data.shape or ()
-        if node.op in POOLS:
-            if message := overhang(node, ctx.graph.declared):
+        if node.op in kinds.POOLS:
+            if message := windows.overhang(node, ctx.graph.declared):
                 yield Hit(node, message)
         elif node.op == "Reshape":
             yield from _reshape(node)
@@ -46,15 +50,15 @@ class EmptyAxis(Rule):
             for axis in [axis for axis in empty if _needs_elements(node, axis)][:1]:
                 at_parse = node.op in ("ArgMax", "ArgMin") or node.result.info.dim(axis) == 0
                 message = f"axis {axis} of its input {format_shape(shape)} is empty."
-                on_rtx, on_classic = self.claims if at_parse else AT_BUILD
-                yield Hit(node, message, (on_rtx, SMALL_IMAGE if node.op == "Conv" else on_classic))
+                early, late = (CONV, PADDED_CONV) if node.op == "Conv" else (None, FROM_NOTHING)
+                yield Hit(node, message, early if at_parse else late)
 
 
 def _needs_elements(node: Node, axis: int) -> bool:
     if node.op in ("ArgMax", "ArgMin", "Gather"):
         chosen = axis == node.attrs.get("axis", 0) % (node.data.rank or 1)
         return chosen and (node.op != "Gather" or node.result.info.volume != 0)
-    if node.op in CONVOLUTIONS and axis < 2:
+    if node.op in kinds.CONVS and axis < 2:
         return False
     grows = isinstance(length := node.result.info.dim(axis), int) and length > 0
     return node.op == "Conv" or (grows and (node.op != "Pad" or node.attrs.get("mode", "constant") != "constant"))

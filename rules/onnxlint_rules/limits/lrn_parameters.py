@@ -16,17 +16,12 @@ class LrnParameters(Rule):
 
     `size` must be odd and at most 15, `alpha` within ±1e20, `beta` from 0.01 to 1e5, and `bias` from 1e-5
     to 1e10.
-
-    ## Builder message
-
-    ```text
-    windowSize >= kLRN_MIN_WINDOW && windowSize <= kLRN_MAX_WINDOW && (windowSize & 0x1)
-    ```
     """
 
     id = "lrn-parameters"
     ops = ("LRN",)
     claims = (PARSE_ERROR, error("parse", "documented", trt(), source=HEADER))
+    builder_messages = ("windowSize >= kLRN_MIN_WINDOW && windowSize <= kLRN_MAX_WINDOW && (windowSize & 0x1)",)
     help = "Write it out: x / (bias + alpha * mean) ** beta, where mean is an average pool of x * x over the channels."
 
     def check(self, node: Node, ctx: Context) -> Iterator[Hit]:

@@ -13,16 +13,11 @@ class NameLength(Rule):
 
     TensorRT limits the names of layers and tensors. Converters that name a fused node after all of its parts,
     as TensorFlow Lite's does, can exceed that.
-
-    ## Builder message
-
-    ```text
-    The given name exceeds the limit (4096 characters)!
-    ```
     """
 
     id = "name-length"
     claims = (PARSE_ERROR, error("parse", "documented", trt(), source=HEADER))
+    builder_messages = ("The given name exceeds the limit (4096 characters)!",)
     help = "Give it a shorter name."
 
     def check_graph(self, ctx: Context) -> Iterator[Hit]:

@@ -1,12 +1,14 @@
 from collections.abc import Iterator
 
-from onnxlint.api import Context, Hit, Node, Rule, note, trt, warning
+from onnxlint.api import Case, Context, Hit, Node, Rule, note, trt, warning
 from onnxlint_rules._evidence import HEADER
 
 LIMIT = 5000
 DROPPED = "The rest are dropped with no error."
-UNFILTERED = warning("result", "documented", trt(), source=HEADER, caveat=DROPPED)
-DEPENDS = note("result", "documented", trt(), source=HEADER, caveat=DROPPED)
+DEPENDS = Case(
+    "There is a score threshold, or the number of boxes isn't known",
+    note("result", "documented", trt(), source=HEADER, caveat=DROPPED),
+)
 
 
 class NmsBoxLimit(Rule):
@@ -23,15 +25,16 @@ class NmsBoxLimit(Rule):
 
     id = "nms-box-limit"
     ops = ("NonMaxSuppression",)
-    claims = (UNFILTERED, DEPENDS)
+    claims = (warning("result", "documented", trt(), source=HEADER, caveat=DROPPED),)
+    cases = (DEPENDS,)
     help = "Give the NMS a score threshold, or select the best boxes with TopK first, so that both runtimes agree."
 
     def check(self, node: Node, ctx: Context) -> Iterator[Hit]:
         at = ctx.graph.at("max")
         boxes, threshold = at[node.data].dim(1), node.input(4)
         if not isinstance(boxes, int):
-            yield Hit(node, f"its number of boxes isn't known, and only the best {LIMIT:,} compete.", [DEPENDS])
+            yield Hit(node, f"its number of boxes isn't known, and only the best {LIMIT:,} compete.", DEPENDS)
         elif boxes > LIMIT:
             least = 0 if threshold is None else threshold.scalar()
             message = f"it gets {boxes:,} boxes{ctx.describe(at)}, and only the best {LIMIT:,} compete."
-            yield Hit(node, message, [DEPENDS if least is None or least > 0 else UNFILTERED])
+            yield Hit(node, message, DEPENDS if least is None or least > 0 else None)

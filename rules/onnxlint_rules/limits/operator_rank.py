@@ -1,35 +1,24 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from onnxlint.api import (
-    Claim,
-    Context,
-    Edit,
-    Fix,
-    Hit,
-    Node,
-    Rule,
-    carried_over,
-    error,
-    format_shape,
-    rtx,
-    trt,
-)
-from onnxlint_rules._evidence import HEADER, PARSE_ERROR, PARSER, TRT_ISSUES
-from onnxlint_rules.limits._windows import pads_to_same
+from onnxlint.api import Case, Claim, Context, Edit, Fix, Hit, Node, Rule, error, format_shape, kinds, rtx, trt, windows
+from onnxlint_rules._evidence import AT_PARSE, HEADER, IN_PARSER, PARSE_ERROR, TRT_ISSUES
 
 SOFTMAX_REPORT = "https://github.com/onnx/onnx-tensorrt/issues/898"
-CARRIED = (PARSE_ERROR, carried_over("parse"))
-DOCUMENTED = (PARSE_ERROR, error("parse", "documented", trt(), source=PARSER))
-VECTOR = (PARSE_ERROR, error("parse", "reported", trt(), source=SOFTMAX_REPORT))
-TOP_K = (PARSE_ERROR, error("parse", "reported", trt(), source="https://github.com/pytorch/TensorRT/pull/1491"))
-VOLUMETRIC_SAMPLE = (
+DOCUMENTED = Case("ConvTranspose, DepthToSpace", *IN_PARSER)
+VECTOR = Case("Softmax, LogSoftmax, Hardmax", PARSE_ERROR, error("parse", "reported", trt(), source=SOFTMAX_REPORT))
+TOP_K = Case(
+    "ArgMax, ArgMin",
+    PARSE_ERROR,
+    error("parse", "reported", trt(), source="https://github.com/pytorch/TensorRT/pull/1491"),
+)
+SAMPLE = Case("GridSample of a rank other than 4 or 5", PARSE_ERROR, error("parse", "documented", trt(), source=HEADER))
+VOLUMETRIC_SAMPLE = Case(
+    "GridSample of rank 5",
     error("parse", "measured", rtx(last="1.5")),
     error("parse", "documented", trt(last="11.1"), source=f"{TRT_ISSUES}/4619"),
 )
 SOFTMAXES = ("Hardmax", "LogSoftmax", "Softmax")
-_REDUCED_TO = ("L1", "L2", "LogSum", "LogSumExp", "Max", "Mean", "Min", "Prod", "Sum", "SumSquare")
-REDUCTIONS = tuple(f"Reduce{name}" for name in _REDUCED_TO)
 ADD_AXIS = "Add an axis and take it off again, as in f(x[None], dim=1)[0]."
 RESHAPE = "Reshape to a rank that it takes, by merging leading axes or adding axes of length 1, and reshape back."
 
@@ -37,7 +26,7 @@ RESHAPE = "Reshape to a rank that it takes, by merging leading axes or adding ax
 class Ranks(NamedTuple):
     least: int
     most: int | None = None
-    claims: tuple[Claim, ...] = CARRIED
+    claims: tuple[Claim, ...] = AT_PARSE
 
     def __str__(self) -> str:
         if self.most is None:
@@ -46,16 +35,16 @@ class Ranks(NamedTuple):
 
 
 RANKS = {
-    **dict.fromkeys(("CumSum", *REDUCTIONS), Ranks(1)),
+    **dict.fromkeys(("CumSum", *kinds.REDUCES), Ranks(1)),
     **dict.fromkeys(SOFTMAXES, Ranks(2, None, VECTOR)),
     **dict.fromkeys(("ArgMax", "ArgMin"), Ranks(2, None, TOP_K)),
     **dict.fromkeys(("AveragePool", "Conv", "MaxPool"), Ranks(3, 5)),
-    **dict.fromkeys(("GlobalAveragePool", "GlobalLpPool", "GlobalMaxPool"), Ranks(3)),
+    **dict.fromkeys(kinds.GLOBAL_POOLS, Ranks(3)),
     **dict.fromkeys(("GroupNormalization", "InstanceNormalization"), Ranks(3)),
     "ConvTranspose": Ranks(3, 5, DOCUMENTED),
     "DepthToSpace": Ranks(4, 4, DOCUMENTED),
     "EyeLike": Ranks(2, 2),
-    "GridSample": Ranks(4, 5, (PARSE_ERROR, error("parse", "documented", trt(), source=HEADER))),
+    "GridSample": Ranks(4, 5, SAMPLE),
     "LpPool": Ranks(4, 5),
     "LRN": Ranks(4),
     "SpaceToDepth": Ranks(4, 4),
@@ -80,14 +69,6 @@ class OperatorRank(Rule):
     | DepthToSpace, SpaceToDepth | 4 |
     | EyeLike | 2 |
 
-    ## Builder message
-
-    ```text
-    at least 2 dimensions are required for input
-    (kernelSize).nbDims == 2 || (kernelSize).nbDims == 3
-    addGridSample: Error Code 3: API Usage Error (Parameter check failed, condition: input.getDimensions().nbDims == 4
-    ```
-
     ## Fix
 
     Safe. Where the input is one axis short, the node runs between an Unsqueeze and a Squeeze.
@@ -95,7 +76,14 @@ class OperatorRank(Rule):
 
     id = "operator-rank"
     ops = tuple(RANKS)
-    claims = DOCUMENTED
+    claims = AT_PARSE
+    cases = (DOCUMENTED, VECTOR, TOP_K, SAMPLE, VOLUMETRIC_SAMPLE)
+    builder_messages = (
+        "at least 2 dimensions are required for input",
+        "(kernelSize).nbDims == 2 || (kernelSize).nbDims == 3",
+        "addGridSample: Error Code 3: API Usage Error (Parameter check failed, condition: "
+        "input.getDimensions().nbDims == 4",
+    )
     help = RESHAPE
     fixable = True
 
@@ -116,9 +104,9 @@ class OperatorRank(Rule):
 
 def _fixes(node: Node) -> list[Fix]:
     short = node.data.rank == RANKS[node.op].least - 1
-    if short and node.op in REDUCTIONS:
+    if short and node.op in kinds.REDUCES:
         return [Fix("safe", "Reduce it as a vector of one element", lambda: _reduced_as_vector(node))]
-    if short and node.op in (*SOFTMAXES, "ArgMax", "ArgMin", "LRN", "LpPool") and not pads_to_same(node):
+    if short and node.op in (*SOFTMAXES, "ArgMax", "ArgMin", "LRN", "LpPool") and not windows.pads_to_same(node):
         return [Fix("safe", "Run it with one more axis of length 1", lambda: _widened(node))]
     return []
 

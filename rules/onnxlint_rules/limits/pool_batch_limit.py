@@ -1,7 +1,6 @@
 from collections.abc import Iterator
 
-from onnxlint.api import Context, Edit, Fix, Hit, Node, Ref, Rule, Size, error, trt, warning
-from onnxlint_rules.limits._windows import pads_to_same
+from onnxlint.api import Context, Edit, Fix, Hit, Node, Ref, Rule, Size, error, trt, warning, windows
 
 ISSUE = "https://github.com/NVIDIA/TensorRT/issues/4821"
 MOST = 65_535
@@ -17,14 +16,6 @@ class PoolBatchLimit(Rule):
     10.14 crash and 11.x finds no tactic. The boundary was bisected on sm_120 and the same failure is reported
     on Thor. No report covers MaxPool, and TensorRT-RTX builds it.
 
-    ## Builder message
-
-    ```text
-    Cask Pooling Checker Execute Failure
-    Could not find any implementation for node {ForeignNode[...]}
-    sorted_ids.size() > 0
-    ```
-
     ## Fix
 
     Safe. Reshape and ReduceMean when the windows tile the map; otherwise the batch moves into the channels.
@@ -35,6 +26,11 @@ class PoolBatchLimit(Rule):
     claims = (
         error("build", "reported", trt("10.13", sm=(110, 120)), source=ISSUE),
         warning("build", "reported", trt(), source=ISSUE, caveat="Reported from 10.13 on sm_110 and sm_120."),
+    )
+    builder_messages = (
+        "Cask Pooling Checker Execute Failure",
+        "Could not find any implementation for node {ForeignNode[...]}",
+        "sorted_ids.size() > 0",
     )
     help = (
         "Average without a pool, as in x.reshape(n, c, h, w // 2, 2).mean(-1) for avg_pool2d(x, [1, 2]), "
@@ -49,7 +45,7 @@ class PoolBatchLimit(Rule):
 
 def _fix(node: Node) -> Fix:
     attrs, kernel = node.attrs, node.attrs.get("kernel_shape", [])
-    padded = any(attrs.get("pads", ())) or pads_to_same(node) or attrs.get("ceil_mode")
+    padded = any(attrs.get("pads", ())) or windows.pads_to_same(node) or attrs.get("ceil_mode")
     if attrs.get("strides", [1] * len(kernel)) == kernel and not padded and set(attrs.get("dilations", [1])) == {1}:
         return Fix("safe", "Replace it with Reshape and ReduceMean", lambda: _mean_of_tiles(node, kernel))
     caveat = "No report says whether so many channels build."

@@ -1,14 +1,13 @@
 import math
 from collections.abc import Iterator
 
-from onnxlint.api import Context, Edit, Fix, Hit, Node, Ref, Rule, carried_over, error, static, trt
-from onnxlint_rules._evidence import PARSE_ERROR
-from onnxlint_rules.limits._windows import pads_to_same
+from onnxlint.api import Case, Context, Edit, Fix, Hit, Node, Ref, Rule, error, kinds, static, trt, windows
+from onnxlint_rules._evidence import AT_PARSE, PARSE_ERROR
 
 ISSUE = "https://github.com/onnx/onnx-tensorrt/issues/937"
 LIMIT = 100_000
 LIMIT_3D = 31_622_776
-CLAIMS_3D = (PARSE_ERROR, carried_over("parse"))
+IN_3D = Case("The window is 3D", *AT_PARSE)
 REDUCTIONS = {"AveragePool": "ReduceMean", "MaxPool": "ReduceMax"}
 
 
@@ -20,14 +19,7 @@ class PoolKernelVolume(Rule):
     The parser refuses a 1D or 2D window of 100,000 elements, and a 3D one of 31,622,776. PyTorch's
     TorchScript exporter writes `AdaptiveMaxPool2d(1)` as a MaxPool whose window is the whole feature map, so
     a model that builds at one resolution stops building at a larger one. Global pools have no such limit.
-
-    ## Builder message
-
-    ```text
-    Parameter check failed, condition: allDimsGtEq(windowSize, 1) && volume(windowSize) < maxKernelDimsProduct
-    ```
-
-    Older releases spell it `MAX_KERNEL_DIMS_PRODUCT`, and TensorRT 8.6.1 may crash instead.
+    TensorRT 8.6.1 may crash instead.
 
     ## Fix
 
@@ -35,8 +27,13 @@ class PoolKernelVolume(Rule):
     """
 
     id = "pool-kernel-volume"
-    ops = ("AveragePool", "LpPool", "MaxPool")
+    ops = kinds.POOLS
     claims = (PARSE_ERROR, error("parse", "reported", trt(), source=ISSUE))
+    cases = (IN_3D,)
+    builder_messages = (
+        "Parameter check failed, condition: allDimsGtEq(windowSize, 1) && volume(windowSize) < maxKernelDimsProduct",
+        "MAX_KERNEL_DIMS_PRODUCT",
+    )
     help = (
         "Pool over the whole map with x.amax(dim=(-2, -1), keepdim=True) or x.mean(dim=(-2, -1), keepdim=True), "
         "or split the pool into two smaller ones."
@@ -49,13 +46,13 @@ class PoolKernelVolume(Rule):
         if math.prod(kernel) >= limit:
             window = "x".join(map(str, kernel))
             message = f"its {window} window has {math.prod(kernel):,} elements; the limit is {limit - 1:,}."
-            yield Hit(node, message, CLAIMS_3D if len(kernel) == 3 else None, fixes=_fixes(node, kernel, limit))
+            yield Hit(node, message, IN_3D if len(kernel) == 3 else None, fixes=_fixes(node, kernel, limit))
 
 
 def _fixes(node: Node, kernel: list[int], limit: int) -> list[Fix]:
     if node.op not in REDUCTIONS or node.output(1) or set(node.attrs.get("dilations", [1])) != {1}:
         return []
-    if pads_to_same(node):
+    if windows.pads_to_same(node):
         return []
     if _covers_the_map(node, kernel):
         return [Fix("safe", f"Replace it with {REDUCTIONS[node.op]} over the whole map", lambda: _reduce(node))]

@@ -1,9 +1,23 @@
 from collections.abc import Iterator
 from itertools import pairwise
 
-from onnxlint.api import Context, Edit, Fix, Hit, Node, Rule, Size, Value, error, format_shape, static, trt
+from onnxlint.api import (
+    Context,
+    Edit,
+    Fix,
+    Hit,
+    Node,
+    Rule,
+    Size,
+    Value,
+    error,
+    format_shape,
+    kinds,
+    static,
+    trt,
+    walks,
+)
 from onnxlint_rules._evidence import PARSE_ERROR, RUNTIME_HEADER
-from onnxlint_rules._operators import POINTWISE, RESHAPES
 
 MOST = 8
 
@@ -16,13 +30,6 @@ class RankLimit(Rule):
     `Dims::MAX_DIMS` is 8, for inputs, initializers and intermediates alike, even unused ones. Window
     partitions and patch rearrangements in video models often pass through rank 9 or 10.
 
-    ## Builder message
-
-    ```text
-    Number of dimensions (9) is not in the valid range [-1, Dims::MAX_DIMS]
-    Failed to convert ONNX dimensions to TensorRT dimensions
-    ```
-
     ## Fix
 
     Safe. Between a reshape that raises the rank and one that lowers it, axes of length 1 are dropped and
@@ -31,6 +38,10 @@ class RankLimit(Rule):
 
     id = "rank-limit"
     claims = (PARSE_ERROR, error("parse", "documented", trt(), source=RUNTIME_HEADER))
+    builder_messages = (
+        "Number of dimensions (9) is not in the valid range [-1, Dims::MAX_DIMS]",
+        "Failed to convert ONNX dimensions to TensorRT dimensions",
+    )
     help = "Merge axes that stay side by side, or rearrange in two steps of rank 8 or less."
     fixable = True
 
@@ -47,14 +58,13 @@ def _too_high(value: Value) -> bool:
 
 def _chain(value: Value) -> list[Node] | None:
     """The nodes from the reshape that makes `value` to the reshape that lowers its rank again."""
-    chain = [entry] if (entry := value.made_by(*RESHAPES)) else []
+    chain = [entry] if (entry := value.made_by(*kinds.RESHAPES)) else []
     while chain and _too_high(value):
-        users = [node for node in value.consumers if node.live]
-        if value.leaves_scope or len(users) != 1 or users[0].scope is not value.scope:
+        node = walks.sole_reader(value)
+        if node is None or node.scope is not value.scope:
             return None
-        (node,) = users
         scalars = all(other is value or other.shape in ((), (1,)) for other in node.operands)
-        if node.op not in (*RESHAPES, "Transpose") and not (node.op in POINTWISE and scalars):
+        if node.op not in kinds.SHUFFLES and not (node.op in kinds.MODERATE and scalars):
             return None
         chain.append(node)
         value = node.result
@@ -75,7 +85,7 @@ def _fixes(value: Value) -> list[Fix]:
 
 def _has_plain_target(node: Node) -> bool:
     """Whether a dynamic reshape's sizes can be read from its second input: no 0 that means "as before"."""
-    if node.op not in RESHAPES:
+    if node.op not in kinds.RESHAPES:
         return True
     target = node.inputs[1].info.contents if node.op == "Reshape" and node.inputs[1] else None
     return target is not None and 0 not in target.tolist()
@@ -100,7 +110,7 @@ def _merged(chain: list[Node]) -> Edit:
     value = edit.add("Identity", chain[0].data)
     sizes: list[Size] = []
     for node in chain[:-1]:
-        if node.op in RESHAPES:
+        if node.op in kinds.RESHAPES:
             sizes = [
                 dim if isinstance(dim, int) else edit.slice(node.operands[1], 0, axis, axis + 1)
                 for axis, dim in enumerate(node.result.shape or ())

@@ -1,12 +1,15 @@
 from collections.abc import Iterator
 
-from onnxlint.api import Context, Hit, Node, Rule, Value, error, rtx, trt, warning
+from onnxlint.api import Case, Context, Hit, Node, Rule, Value, error, rtx, trt, warning
 from onnxlint_rules._evidence import BUILD_ERROR, HEADER, PARSE_ERROR
 
 #: How many of the last axes each mode can change.
 REACH = {"bilinear": 3, "linear": 3, "cubic": 2}
-AT_BUILD = (BUILD_ERROR, error("build", "documented", trt(), source=HEADER))
-UNCHECKED = (
+STORED_SIZES = Case(
+    "A linear Resize has stored `sizes`", BUILD_ERROR, error("build", "documented", trt(), source=HEADER)
+)
+UNCHECKED = Case(
+    "A cubic Resize has `sizes`, or they or the scales are computed",
     warning("result", "documented", rtx(), source=HEADER, caveat="It builds, but is outside what the layer supports."),
     warning("build", "documented", trt(), source=HEADER),
 )
@@ -19,18 +22,16 @@ class ResizeAxes(Rule):
 
     TensorRT interpolates only the innermost axes, so a cubic Resize of an NHWC image is refused. The parser
     checks stored `scales`. The builder checks the stored `sizes` of a linear Resize, and lets the rest through.
-
-    ## Builder message
-
-    ```text
-    Assertion failed: canUseNDResize(scaleSize, scaleValues, 2)
-    Linear resize mode only supports resize up to last 3 dimensions
-    ```
     """
 
     id = "resize-axes"
     ops = ("Resize", "Upsample")
     claims = (PARSE_ERROR, error("parse", "documented", trt(), source=HEADER))
+    cases = (STORED_SIZES, UNCHECKED)
+    builder_messages = (
+        "Assertion failed: canUseNDResize(scaleSize, scaleValues, 2)",
+        "Linear resize mode only supports resize up to last 3 dimensions",
+    )
     help = "Permute the axes to be resized to the end, as in x.permute(0, 3, 1, 2), resize, and permute back."
 
     def check(self, node: Node, ctx: Context) -> Iterator[Hit]:
@@ -47,7 +48,7 @@ class ResizeAxes(Rule):
                 return
             if isinstance(before, int) and isinstance(after, int) and before != after:
                 message = f"it resizes axis {axis} from {before} to {after}{ctx.describe(at)}; {limit}"
-                yield Hit(node, message, AT_BUILD if checked else UNCHECKED)
+                yield Hit(node, message, STORED_SIZES if checked else UNCHECKED)
                 return
 
 

@@ -1,15 +1,32 @@
 from collections.abc import Iterator
 
-from onnxlint.api import BITS, Context, Evaluation, Hit, Node, Rule, Value, rtx, volume, warning
-from onnxlint_rules._evidence import BUILD_ERROR
-from onnxlint_rules.limits._windows import CONVOLUTIONS, POOLS
+from onnxlint.api import (
+    BITS,
+    Case,
+    Context,
+    Evaluation,
+    Hit,
+    Node,
+    Rule,
+    Value,
+    kinds,
+    qdq,
+    rtx,
+    volume,
+    walks,
+    warning,
+)
 
 MOST = 64 << 30
 #: What a convolution needs besides its tensors.
 WORKSPACE = 8 << 20
 #: If the largest need is this many times the smallest or more, the memory is left to run time.
 WIDEST_PLANNED = 10
-NOT_PLANNED = warning("run", "measured", rtx(), caveat="With so wide a profile the engine builds all the same.")
+NO_GPU = "That is the limit of a builder with no GPU."
+NOT_PLANNED = Case(
+    "The largest need is ten times the smallest, or more",
+    warning("run", "measured", rtx(), caveat="With so wide a profile the engine builds all the same."),
+)
 PRODUCTS = ("Gemm", "MatMul")
 
 
@@ -24,34 +41,32 @@ class ScratchMemoryLimit(Rule):
     64 GiB. With dynamic shapes it plans for the largest, unless that needs ten times as much as the smallest,
     or more.
 
-    ## Builder message
-
-    ```text
-    Error Code 2: OutOfMemory (Requested size was 68719477248 bytes.)
-    ```
+    It is a warning, because a builder that has a GPU to ask may allow another size.
     """
 
     id = "scratch-memory-limit"
-    ops = (*CONVOLUTIONS, *PRODUCTS, "AveragePool", "MaxPool", "Resize")
-    claims = (BUILD_ERROR,)
+    ops = (*kinds.CONVS, *PRODUCTS, "AveragePool", "MaxPool", "Resize")
+    claims = (warning("build", "measured", rtx(), caveat=NO_GPU),)
+    cases = (NOT_PLANNED,)
+    builder_messages = ("Error Code 2: OutOfMemory (Requested size was 68719477248 bytes.)",)
     help = "Lower the batch, or run the input in tiles."
 
     def check(self, node: Node, ctx: Context) -> Iterator[Hit]:
         at = ctx.graph.at("max")
         stored = _stored(node)
         most = sum(_bytes(value, node, at) for value in stored)
-        if (need := most + WORKSPACE * (node.op in CONVOLUTIONS)) > MOST:
+        if (need := most + WORKSPACE * (node.op in kinds.CONVS)) > MOST:
             least = sum(_bytes(value, node, ctx.graph.at("min")) for value in stored)
             message = f"it needs {need / 2**30:,.2f} GiB of scratch memory{ctx.describe(at)}; the limit is 64."
-            yield Hit(node, message, [NOT_PLANNED] if most >= WIDEST_PLANNED * least else None)
+            yield Hit(node, message, NOT_PLANNED if most >= WIDEST_PLANNED * least else None)
 
 
 def _stored(node: Node) -> list[Value]:
     if node.op in PRODUCTS:
-        return [node.result] if node.result.used_by(*PRODUCTS) and not node.result.is_output else []
+        return [node.result] if walks.users(node.result, PRODUCTS) and not node.result.is_output else []
     if node.op == "Resize":
         return [node.data] if node.attrs.get("mode", "nearest") == "nearest" and _is_aligned(node.data) else []
-    return [value for value in (node.data, node.result) if node.op not in CONVOLUTIONS or _changes_layout(value)]
+    return [value for value in (node.data, node.result) if node.op not in kinds.CONVS or _changes_layout(value)]
 
 
 def _is_aligned(value: Value) -> bool:
@@ -67,7 +82,7 @@ def _changes_layout(value: Value) -> bool:
 
 def _bytes(value: Value, node: Node, at: Evaluation) -> int:
     size = at[value].volume
-    quantized = value.made_by("DequantizeLinear") or value.used_by("QuantizeLinear")
-    widened = node.op in POOLS and value.dtype == "bfloat16"
+    quantized = qdq.dequantized(value, ()) or walks.users(value, ["QuantizeLinear"])
+    widened = node.op in kinds.POOLS and value.dtype == "bfloat16"
     bits = 8 if quantized else 32 if widened else min(32, BITS.get(value.dtype or "", 0))
     return size * bits // 8 if isinstance(size, int) else 0

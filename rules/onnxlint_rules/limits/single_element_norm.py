@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
 from onnxlint.api import Context, Hit, Node, Rule, format_shape, volume
-from onnxlint_rules._evidence import BUILD_ERROR, NOT_TRIED
+from onnxlint_rules._evidence import IN_COMPILER
 
 
 class SingleElementNorm(Rule):
@@ -11,17 +11,12 @@ class SingleElementNorm(Rule):
 
     The variance of one element is zero, so the output is the bias whatever the input. TensorRT-RTX refuses
     it. It happens when the feature map has shrunk to 1x1, as after a global pool.
-
-    ## Builder message
-
-    ```text
-    Error during shape inference of ... = inorm(...) ... must be > 1 but got1
-    ```
     """
 
     id = "single-element-norm"
     ops = ("GroupNormalization", "InstanceNormalization")
-    claims = (BUILD_ERROR, NOT_TRIED)
+    claims = IN_COMPILER
+    builder_messages = ("Error during shape inference of ... = inorm(...) ... must be > 1 but got1",)
     help = "Export with a larger input, or use LayerNorm or a GroupNorm with fewer groups after the map is 1x1."
 
     def check(self, node: Node, ctx: Context) -> Iterator[Hit]:

@@ -1,9 +1,10 @@
 from collections.abc import Iterator
 
-from onnxlint.api import Context, Edit, Fix, Hit, Node, Rule, carried_over
-from onnxlint_rules._evidence import PARSE_ERROR
+from onnxlint.api import Case, Context, Edit, Fix, Hit, Node, Rule
+from onnxlint_rules._evidence import AT_PARSE, PARSE_ERROR
 
 STEPS = range(-(2**31), 2**31)
+HUGE_STEP = Case("A step doesn't fit in 32 bits", PARSE_ERROR)
 
 
 class SliceParameters(Rule):
@@ -14,12 +15,6 @@ class SliceParameters(Rule):
     With no `axes`, the parser assumes that `starts` has an entry for each axis, where ONNX lets it cover only
     the first few. A step must be a 32-bit number other than 0.
 
-    ## Builder message
-
-    ```text
-    The shape of input starts misaligns with the shape of input axes.
-    ```
-
     ## Fix
 
     Safe. The axes are written out, and a huge step becomes the largest that fits, which also takes one element.
@@ -27,7 +22,9 @@ class SliceParameters(Rule):
 
     id = "slice-parameters"
     ops = ("Slice",)
-    claims = (PARSE_ERROR, carried_over("parse"))
+    claims = AT_PARSE
+    cases = (HUGE_STEP,)
+    builder_messages = ("The shape of input starts misaligns with the shape of input axes.",)
     help = "Give the Slice its `axes` input, and a step no longer than the axis."
     fixable = True
 
@@ -45,7 +42,7 @@ class SliceParameters(Rule):
         elif (huge := [step for step in steps if step not in STEPS]) and node.operands[-1].tensor is not None:
             clamped = [max(STEPS[0], min(step, STEPS[-1])) for step in steps]
             fix = Fix("safe", "Shorten its step", lambda: _with_input(node, 4, clamped))
-            yield Hit(node, f"its step {huge[0]:,} doesn't fit in 32 bits.", [PARSE_ERROR], fixes=[fix])
+            yield Hit(node, f"its step {huge[0]:,} doesn't fit in 32 bits.", HUGE_STEP, fixes=[fix])
 
 
 def _with_input(node: Node, position: int, values: list[int]) -> Edit:

@@ -1,8 +1,8 @@
 from collections.abc import Iterator
 
-from onnxlint.api import Context, Dim, Evaluation, Hit, Rule, Unknown, Value, error, note, rtx, trt
+from onnxlint.api import Case, Context, Dim, Evaluation, Hit, Rule, Unknown, Value, error, note, rtx, trt
 from onnxlint_rules._evidence import BUILD_ERROR, PARSE_ERROR
-from onnxlint_rules.limits._profile import rtx_limit
+from onnxlint_rules.limits._profile import ONLY_AT_RUN, rtx_limit
 
 HEADER = "https://github.com/NVIDIA/TensorRT/blob/v10.9.0/include/NvInfer.h"
 NOTES = "https://docs.nvidia.com/deeplearning/tensorrt/latest/getting-started/release-notes-10/10.10.0.html"
@@ -12,9 +12,12 @@ CLASSIC = (
     error("build", "documented", trt(last="10.9"), source=HEADER),
     note("build", "documented", trt(), source=NOTES, caveat="From 10.10 most layers take more, but not all."),
 )
-STATIC_RESULT = (error("parse", "measured", rtx(last="1.5")), BUILD_ERROR)
+STATIC_RESULT = Case(
+    "A result of fixed shape has more than 2^40", error("parse", "measured", rtx(last="1.5")), BUILD_ERROR
+)
 #: A model with none of these doesn't come near the limit, so an unknown size in it isn't worth a note.
 ENLARGING = ("Conv", "ConvTranspose", "Einsum", "MatMul", "Resize")
+STATIC_INPUT = Case("An input or a constant of fixed shape has more than 2^40", PARSE_ERROR)
 
 
 class VolumeLimit(Rule):
@@ -25,17 +28,15 @@ class VolumeLimit(Rule):
     Up to TensorRT 10.9 every tensor must have fewer than 2^31 elements at the profile's largest shapes.
     High-resolution feature maps, video batches and attention scores get there. TensorRT-RTX allows 2^40, and
     checks it at the opt shapes. The finding is on the node where the size first goes over.
-
-    ## Builder message
-
-    ```text
-    tensor volume exceeds (2^31)-1
-    Tensor y has 1099512676352 elements which exceeds the maximum supported element count of 1099511627776.
-    ```
     """
 
     id = "volume-limit"
     claims = (BUILD_ERROR, *CLASSIC)
+    cases = (STATIC_RESULT, STATIC_INPUT, ONLY_AT_RUN)
+    builder_messages = (
+        "tensor volume exceeds (2^31)-1",
+        "Tensor y has 1099512676352 elements which exceeds the maximum supported element count of 1099511627776.",
+    )
     help = "Lower the batch or the profile's largest shapes, or run the input in tiles."
 
     def check_graph(self, ctx: Context) -> Iterator[Hit]:
@@ -66,5 +67,5 @@ def _first_over(ctx: Context, value: Value, large: dict[Value, Dim]) -> Iterator
     if _over(large[value], MOST_RTX) and not any(_over(size, MOST_RTX) for size in before):
         for hit in rtx_limit(ctx, value, what, measure, MOST_RTX):
             if isinstance(value.info.volume, int):
-                hit = hit._replace(claims=STATIC_RESULT if value.producer else [PARSE_ERROR])
+                hit = hit._replace(claims=STATIC_RESULT if value.producer else STATIC_INPUT)
             yield hit._replace(even_if_dead=bool(value.used_by("Shape", "Size")))

@@ -1,8 +1,7 @@
 from collections.abc import Iterator
 
-from onnxlint.api import Context, Hit, Node, Rule, carried_over, volume
-from onnxlint_rules._evidence import PARSE_ERROR
-from onnxlint_rules.limits._windows import CONVOLUTIONS, POOLS, kernel, padding, per_axis
+from onnxlint.api import Context, Hit, Node, Rule, kinds, volume, windows
+from onnxlint_rules._evidence import AT_PARSE
 
 MOST_STEP = 100_000
 MOST_GROUPS = 99_999
@@ -34,21 +33,19 @@ class WindowLimit(Rule):
     | Elements of a convolution's kernel | below 100,000; in 3D, below 31,622,776 |
 
     Long audio filters reach the kernel limit, and a batch folded into the groups reaches the group limit.
-
-    ## Builder message
-
-    ```text
-    allDimsGt(stride, 0) && allDimsLtEq(stride, kMAX_STRIDE)
-    nbGroups > 0 && nbGroups < kMAX_GROUPS
-    allDimsGtEq(kernelSize, 1) && volume(kernelSize) < maxKernelDimsProduct
-    ```
-
-    The other checks name `kMAX_PADDING`, `kMAX_DILATION` and `kMAX_OUTPUT_MAPS`.
     """
 
     id = "window-limit"
-    ops = (*CONVOLUTIONS, *POOLS)
-    claims = (PARSE_ERROR, carried_over("parse"))
+    ops = (*kinds.CONVS, *kinds.POOLS)
+    claims = AT_PARSE
+    builder_messages = (
+        "allDimsGt(stride, 0) && allDimsLtEq(stride, kMAX_STRIDE)",
+        "nbGroups > 0 && nbGroups < kMAX_GROUPS",
+        "allDimsGtEq(kernelSize, 1) && volume(kernelSize) < maxKernelDimsProduct",
+        "kMAX_PADDING",
+        "kMAX_DILATION",
+        "kMAX_OUTPUT_MAPS",
+    )
 
     def check(self, node: Node, ctx: Context) -> Iterator[Hit]:
         reported = set()
@@ -59,15 +56,20 @@ class WindowLimit(Rule):
 
 
 def _sizes(node: Node) -> Iterator[tuple[str, object, int, int]]:
-    yield from (("stride", stride, 1, MOST_STEP) for stride in per_axis(node, "strides"))
+    yield from (("stride", stride, 1, MOST_STEP) for stride in windows.per_axis(node, "strides"))
     if "output_shape" not in node.attrs:  # which overrides the pads
-        yield from (("padding", pad, 0, MOST_STEP) for pair in padding(node) for pad in pair)
-    if node.op in POOLS:
+        yield from (("padding", pad, 0, MOST_STEP) for pair in windows.padding(node) for pad in pair)
+    if node.op in kinds.POOLS:
         return
-    yield from (("dilation", dilation, 1, MOST_STEP) for dilation in per_axis(node, "dilations"))
+    yield from (("dilation", dilation, 1, MOST_STEP) for dilation in windows.per_axis(node, "dilations"))
     groups = node.attrs.get("group", 1)
     yield "number of groups", groups, 1, MOST_GROUPS
-    yield "kernel volume", volume(kernel(node)), 1, MOST_KERNEL_3D if len(kernel(node)) == 3 else MOST_KERNEL
+    yield (
+        "kernel volume",
+        volume(windows.kernel(node)),
+        1,
+        MOST_KERNEL_3D if len(windows.kernel(node)) == 3 else MOST_KERNEL,
+    )
     if weights := node.input(1):
         transposed = node.op == "ConvTranspose"
         channels = volume((weights.info.dim(1), groups)) if transposed else weights.info.dim(0)

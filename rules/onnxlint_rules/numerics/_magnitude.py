@@ -5,30 +5,24 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from onnxlint.api import Evaluation, Graph, Node, Value
+from onnxlint.api import Evaluation, Graph, Node, Value, kinds, per_graph
 
 #: Each type holds all integers up to this one exactly.
 EXACT_UP_TO = {"bfloat16": 2**8, "float16": 2**11, "float32": 2**24}
-#: Each element of the output is an element of the first input.
-MOVERS = frozenset(
-    {
-        *("Expand", "Flatten", "Gather", "GatherElements", "GatherND", "Identity", "Reshape", "Slice", "Split"),
-        *("Squeeze", "Tile", "Transpose", "Unsqueeze"),
-    }
-)
-ROUNDINGS = frozenset({"Ceil", "Floor", "Round"})
-_NO_LARGER = MOVERS | {"Abs", "Cast", "CastLike", "Neg", "ReduceMax", "ReduceMean", "ReduceMin", "Relu"}
+_NO_LARGER = kinds.PICKS | kinds.CASTS | {"Abs", "Neg", "ReduceMax", "ReduceMean", "ReduceMin", "Relu"}
 _BY_TYPE = {"bool": 1, "int8": 128, "uint8": 255}
 _DEEPEST = 24
 
 
 def magnitude(value: Value, graph: Graph) -> float | None:
     """A bound on the absolute values at the profile's largest shapes; None if the data decides."""
-    if __name__ not in graph.cache:
-        graph.cache[__name__] = _Bounds(graph.at("max"))
-    bounds: _Bounds = graph.cache[__name__]
-    bound = bounds.of(value, _DEEPEST)
+    bound = _bounds(graph).of(value, _DEEPEST)
     return bound if math.isfinite(bound) else None
+
+
+@per_graph
+def _bounds(graph: Graph) -> "_Bounds":
+    return _Bounds(graph.at("max"))
 
 
 class _Bounds:
@@ -60,7 +54,7 @@ class _Bounds:
         op = node.op
         if op in _NO_LARGER:
             return self.of(node.data, depth)
-        if op in ROUNDINGS:
+        if op in kinds.ROUNDINGS:
             return float(np.ceil(self.of(node.data, depth)))
         if op in ("CumSum", "ReduceSum"):
             return self.of(node.data, depth) * self._length(node.data, node.ints("axes", 1))

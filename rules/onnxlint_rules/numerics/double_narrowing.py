@@ -2,12 +2,16 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from onnxlint.api import Array, Context, Hit, Rule, note, rtx, trt, warning
+from onnxlint.api import Array, Case, Context, Hit, Rule, note, rtx, trt, warning
 from onnxlint_rules._evidence import OPERATOR_TABLE
 from onnxlint_rules.numerics._stored import stored_numbers
 
 CHANGED = (warning("result", "measured", rtx()), warning("result", "documented", trt(), source=OPERATOR_TABLE))
-ROUNDED = (note("result", "measured", rtx()), note("result", "documented", trt(), source=OPERATOR_TABLE))
+ROUNDED = Case(
+    "Arithmetic is in DOUBLE",
+    note("result", "measured", rtx()),
+    note("result", "documented", trt(), source=OPERATOR_TABLE),
+)
 FLOAT32_MAX = float(np.finfo(np.float32).max)
 #: The largest double stands for "no limit", and still does once clamped.
 SENTINEL = 1e308
@@ -21,16 +25,12 @@ class DoubleNarrowing(Rule):
     TensorRT has no DOUBLE, and takes it as FP32 with no error. It is a warning if that does more than round
     a constant's last digits: one beyond 3.4e38 is clamped, a tiny one such as an epsilon becomes zero, and a
     whole number above 16,777,216 becomes another. Any other arithmetic in DOUBLE gets one note for the model.
-
-    ## Builder message
-
-    ```text
-    One or more weights outside the range of FLOAT was clamped
-    ```
     """
 
     id = "double-narrowing"
     claims = CHANGED
+    cases = (ROUNDED,)
+    builder_messages = ("One or more weights outside the range of FLOAT was clamped",)
     help = "Export the model in FP32 and check its results there; NumPy scalars and arrays are the usual source."
 
     def check_graph(self, ctx: Context) -> Iterator[Hit]:

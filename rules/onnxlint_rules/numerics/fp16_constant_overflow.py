@@ -3,11 +3,27 @@ from functools import partial
 
 import numpy as np
 
-from onnxlint.api import FLOAT16_MAX, Context, Edit, Fix, Hit, Node, NotFixableError, Rule, Value, trt, warning
-from onnxlint_rules._masks import CARRIERS, WIDER_THAN_HALF, MaskFinder, overflow, stored_data
+from onnxlint.api import (
+    FLOAT16_MAX,
+    Case,
+    Context,
+    Edit,
+    Fix,
+    Hit,
+    Node,
+    NotFixableError,
+    Rule,
+    Value,
+    kinds,
+    masks,
+    trt,
+    warning,
+)
 
 ISSUE = "https://github.com/triton-inference-server/server/issues/5959"
-UNDER_FLAG = warning("result", "reported", trt(last="10.16"), source=ISSUE)
+UNDER_FLAG = Case(
+    "An FP32 constant, with `--precision fp16`", warning("result", "reported", trt(last="10.16"), source=ISSUE)
+)
 ARITHMETIC = ("Add", "Div", "Mul", "Sub", "Where")
 #: Low enough to silence a Softmax, and far enough from the limit for sums of masks.
 CLAMP = 1e4
@@ -22,12 +38,6 @@ class Fp16ConstantOverflow(Rule):
     kept, and a fully masked row gives NaN in the Softmax. With `--precision fp16` the builder may narrow any
     FP32 constant in this way.
 
-    ## Builder message
-
-    ```text
-    value -3.40282e+38 outside of FP16 range
-    ```
-
     TensorRT-RTX gives no message.
 
     ## Fix
@@ -37,13 +47,15 @@ class Fp16ConstantOverflow(Rule):
 
     id = "fp16-constant-overflow"
     claims = (warning("result", "reported", source=ISSUE),)
+    cases = (UNDER_FLAG,)
+    builder_messages = ("value -3.40282e+38 outside of FP16 range",)
     help = "Mask with a value that FP16 holds, such as -1e4, in place of -1e9 or torch.finfo(torch.float32).min."
     fixable = True
 
     def check_graph(self, ctx: Context) -> Iterator[Hit]:
-        finder, seen = MaskFinder(), set()
-        for cast in ctx.graph.nodes_of("Cast", "CastLike"):
-            narrows = cast.live and cast.result.dtype == "float16" and cast.data.dtype in WIDER_THAN_HALF
+        finder, seen = masks.MaskFinder(), set()
+        for cast in ctx.graph.nodes_of(*kinds.CASTS):
+            narrows = cast.live and cast.result.dtype == "float16" and cast.data.dtype in masks.WIDER_THAN_HALF
             if narrows and (constant := finder.source(cast.data)) and constant not in seen:
                 users = [user for user in cast.result.consumers if user.op not in ("Clip", "Max", "Min")]
                 if users or cast.result.leaves_scope:
@@ -52,19 +64,21 @@ class Fp16ConstantOverflow(Rule):
                     yield _hit(where, constant, f"is cast to FP16 by '{cast.label}'")
         if "fp16" in ctx.precision:
             for constant in ctx.graph.values:
-                users = [user for user in constant.consumers if user.live and user.op in {*CARRIERS, *ARITHMETIC}]
-                if users and constant not in seen and overflow(constant):
-                    yield _hit(users[0], constant, "may be narrowed under --fp16")._replace(claims=[UNDER_FLAG])
+                users = [user for user in constant.consumers if user.live and user.op in {*masks.CARRIERS, *ARITHMETIC}]
+                if users and constant not in seen and masks.overflow(constant):
+                    yield _hit(users[0], constant, "may be narrowed under --fp16")._replace(claims=UNDER_FLAG)
 
 
 def _hit(where: Node, constant: Value, fate: str) -> Hit:
-    message = f"the constant {overflow(constant):g} ('{constant.name}') {fate}, whose range ends at {FLOAT16_MAX:,.0f}."
+    message = (
+        f"the constant {masks.overflow(constant):g} ('{constant.name}') {fate}, whose range ends at {FLOAT16_MAX:,.0f}."
+    )
     fix = Fix("unsafe", f"Clamp the constant to {CLAMP:,.0f}", partial(_clamped, constant))
     return Hit(where, message, fixes=[fix])
 
 
 def _clamped(constant: Value) -> Edit:
-    data, dtype = stored_data(constant), constant.dtype or "float32"
+    data, dtype = masks.stored_data(constant), constant.dtype or "float32"
     array = data.array() if data else None
     users = [user for user in constant.consumers if user.scope is constant.consumers[0].scope and not user.bodies]
     if array is None or not users:

@@ -2,10 +2,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from onnxlint.api import Context, Edit, Fix, Hit, Node, NotFixableError, Ref, Rule, Value, static, trt, warning
+from onnxlint.api import Case, Context, Edit, Fix, Hit, Node, NotFixableError, Ref, Rule, Value, static, trt, warning
 
 ISSUE = "https://github.com/NVIDIA/TensorRT/issues/2564"
-UNDER_FLAG = warning("result", "reported", trt(last="10.16"), source=ISSUE)
+UNDER_FLAG = Case(
+    "An FP32 graph, with `--precision fp16`", warning("result", "reported", trt(last="10.16"), source=ISSUE)
+)
 #: From the square to the normalized value, as (operators, whether the step may be missing).
 STEPS = ((("ReduceMean", "ReduceSum"), False), (("Add",), True), (("Sqrt",), False), (("Div", "Reciprocal"), False))
 
@@ -19,13 +21,6 @@ class Fp16DecomposedNorm(Rule):
     the square of anything above 256 is infinite, and transformers have such activations. The engine builds,
     and returns zeros, NaNs or poor results. With `--precision fp16` the same happens to an FP32 graph.
 
-    ## Builder message
-
-    ```text
-    Detected layernorm nodes in FP16.
-    Running layernorm after self-attention in FP16 may cause overflow.
-    ```
-
     ## Fix
 
     Safe. A LayerNorm becomes the fused operator at opset 17 and later. Otherwise the pattern runs in FP32.
@@ -34,6 +29,11 @@ class Fp16DecomposedNorm(Rule):
     id = "fp16-decomposed-norm"
     ops = ("Mul", "Pow")
     claims = (warning("result", "reported", source=ISSUE),)
+    cases = (UNDER_FLAG,)
+    builder_messages = (
+        "Detected layernorm nodes in FP16.",
+        "Running layernorm after self-attention in FP16 may cause overflow.",
+    )
     help = "Use nn.LayerNorm and export at opset 17 or later, or normalize x.float() and cast the result back."
     fixable = True
 
@@ -53,7 +53,7 @@ class Fp16DecomposedNorm(Rule):
             message = (
                 f"this spelled-out {'LayerNorm' if centring else 'RMSNorm'} squares {where}: above 256 it overflows."
             )
-            yield Hit(node, message, None if half else [UNDER_FLAG], related=[*centring, *pattern], fixes=fixes)
+            yield Hit(node, message, None if half else UNDER_FLAG, related=[*centring, *pattern], fixes=fixes)
 
 
 def _pattern(square: Node) -> list[Node]:

@@ -1,7 +1,6 @@
 from collections.abc import Iterator
 
-from onnxlint.api import Context, Hit, Rule, Value, trt, warning
-from onnxlint_rules.numerics._magnitude import MOVERS
+from onnxlint.api import Context, Hit, Rule, Value, kinds, trt, warning
 from onnxlint_rules.numerics._stored import stored_numbers
 
 OPERATORS = "https://github.com/onnx/onnx-tensorrt/blob/release/8.6-GA/docs/operators.md"
@@ -46,6 +45,6 @@ def _only_a_limit(value: Value, depth: int) -> bool:
         positions = {position for position, operand in enumerate(node.inputs) if operand is value}
         if not node.live or positions <= set(LIMITS.get(node.op, ())):
             continue
-        if node.op not in MOVERS | {"Cast", "Concat", "Max", "Min"} or not _only_a_limit(node.result, depth - 1):
+        if node.op not in kinds.MOVES | kinds.CASTS | {"Max", "Min"} or not _only_a_limit(node.result, depth - 1):
             return False
     return True

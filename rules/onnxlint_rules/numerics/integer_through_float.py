@@ -1,14 +1,12 @@
 from collections.abc import Iterator
 
-from onnxlint.api import FLOATS, INTEGERS, Context, Hit, Node, Rule, Value, rtx, trt, warning
-from onnxlint_rules._operators import CASTS
-from onnxlint_rules.numerics._magnitude import EXACT_UP_TO, MOVERS, ROUNDINGS, magnitude
+from onnxlint.api import FLOATS, INTEGERS, Context, Hit, Node, Rule, Value, kinds, rtx, trt, walks, warning
+from onnxlint_rules.numerics._magnitude import EXACT_UP_TO, magnitude
 from onnxlint_rules.numerics._narrowing import NAMES, REPORT, narrowings
 
 ARITHMETIC = frozenset({"Add", "Clip", "Concat", "CumSum", "Div", "Max", "Min", "Mod", "Mul", "ReduceSum", "Sub"})
-CARRIERS = MOVERS | ROUNDINGS | ARITHMETIC | set(CASTS)
+CARRIERS = kinds.PICKS | kinds.ROUNDINGS | ARITHMETIC | kinds.CASTS
 PRODUCTS = frozenset({"Einsum", "MatMul"})
-LONGEST_CHAIN = 64
 
 
 class IntegerThroughFloat(Rule):
@@ -26,7 +24,7 @@ class IntegerThroughFloat(Rule):
     """
 
     id = "integer-through-float"
-    ops = CASTS
+    ops = kinds.CASTS
     claims = (warning("result", "reported", trt(), rtx(), source=REPORT),)
     help = (
         "Keep lengths and indices in integers, with torch.div(a, b, rounding_mode='trunc') for a division. "
@@ -40,13 +38,13 @@ class IntegerThroughFloat(Rule):
         floats = [step.result for step in chain[:-1]]
         declared = min((value.dtype or "float32" for value in floats), key=lambda name: EXACT_UP_TO.get(name, 2**53))
         # On the way to a Sin the values stop being whole, so only the positions themselves count.
-        whole = floats if chain[-1].op in CASTS else floats[:1]
+        whole = floats if chain[-1].op in kinds.CASTS else floats[:1]
         largest = _largest(whole, ctx)
         options = narrowings(declared, ctx, flags_apply=not any(value.is_shape_tensor for value in floats))
         lossy = [option for option in options if _may_round(option.dtype, largest)]
         if lossy:
             size = "integers" if largest is None else f"integers up to {largest:,.0f}"
-            use = "back to integers" if chain[-1].op in CASTS else f"into a {chain[-1].op}"
+            use = "back to integers" if chain[-1].op in kinds.CASTS else f"into a {chain[-1].op}"
             claims = [
                 option.claim._replace(caveat=f"{_exactness(option.dtype)} {option.claim.caveat}".strip())
                 for option in lossy
@@ -70,24 +68,17 @@ def _largest(values: list[Value], ctx: Context) -> float | None:
 
 def _chain(cast: Node) -> list[Node]:
     """The shortest path from the cast to a cast back to integers, or to a Sin or Cos; empty if there is none."""
-    seen = {cast}
-    pending = [[cast]]
-    for path in pending:  # grows as it is walked
-        value = path[-1].result
-        for node in value.consumers[:LONGEST_CHAIN]:
-            if node in seen or not node.live or (node.op in MOVERS | set(CASTS) and node.data is not value):
-                continue
-            seen.add(node)
-            if node.op in ("Sin", "Cos") or (node.op in CASTS and node.result.dtype in INTEGERS):
-                return [*path, node]
-            if node.result.dtype in FLOATS and _carries(node, value) and len(seen) < LONGEST_CHAIN:
-                pending.append([*path, node])
-    return []
+    path = next(walks.paths(cast.result, lambda node: node.result.dtype in FLOATS, _needs_integers, _carries), None)
+    return [cast, *path] if path else []
+
+
+def _needs_integers(node: Node) -> bool:
+    return node.op in ("Sin", "Cos") or (node.op in kinds.CASTS and node.result.dtype in INTEGERS)
 
 
 def _carries(node: Node, value: Value) -> bool:
     """Whether the node's result is still the integers, and not a blend of them with real-valued data."""
-    if node.op in MOVERS or node.op in CASTS:
+    if node.op in kinds.PICKS or node.op in kinds.CASTS:
         return True
     others = [operand for operand in node.operands if operand is not value]
     if node.op in PRODUCTS:  # only the outer product of positions and frequencies
@@ -97,10 +88,4 @@ def _carries(node: Node, value: Value) -> bool:
 
 
 def _from_integers(value: Value) -> bool:
-    for _ in range(LONGEST_CHAIN):
-        if value.dtype not in FLOATS:
-            return True
-        if value.producer is None or value.producer.op not in CARRIERS:
-            break
-        value = value.producer.data
-    return False
+    return walks.origin(value, lambda node: node.op in CARRIERS and node.result.dtype in FLOATS).dtype not in FLOATS

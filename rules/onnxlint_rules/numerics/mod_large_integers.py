@@ -1,12 +1,11 @@
 from collections.abc import Iterator
 
-from onnxlint.api import Context, Hit, Node, Rule, note, trt, warning
+from onnxlint.api import Case, Context, Hit, Node, Rule, note, trt, warning
 from onnxlint_rules._evidence import TRT_ISSUES
 from onnxlint_rules.numerics._magnitude import EXACT_UP_TO, magnitude
 
 REPORT = f"{TRT_ISSUES}/4702"
-KNOWN_LARGE = warning("result", "reported", trt(), source=REPORT, caveat="This was reported on 10.7.")
-MAYBE_LARGE = note("result", "reported", trt(), source=REPORT)
+MAYBE_LARGE = Case("The values come from the data", note("result", "reported", trt(), source=REPORT))
 LIMIT = EXACT_UP_TO["float32"]
 
 
@@ -23,7 +22,8 @@ class ModLargeIntegers(Rule):
 
     id = "mod-large-integers"
     ops = ("Mod",)
-    claims = (KNOWN_LARGE, MAYBE_LARGE)
+    claims = (warning("result", "reported", trt(), source=REPORT, caveat="This was reported on 10.7."),)
+    cases = (MAYBE_LARGE,)
     help = "For values that aren't negative, try x - (x // m) * m; or take the remainder outside the model."
 
     def check(self, node: Node, ctx: Context) -> Iterator[Hit]:
@@ -33,6 +33,6 @@ class ModLargeIntegers(Rule):
         largest = max((bound for bound in bounds if bound is not None), default=0)
         if largest > LIMIT:
             message = f"its operands reach {largest:,.0f}, and remainders above {LIMIT:,} can be wrong."
-            yield Hit(node, message, [KNOWN_LARGE])
+            yield Hit(node, message)
         elif bounds[0] is None and node.data.info.from_data:
-            yield Hit(node, f"its result can be wrong if its input exceeds {LIMIT:,}.", [MAYBE_LARGE])
+            yield Hit(node, f"its result can be wrong if its input exceeds {LIMIT:,}.", MAYBE_LARGE)

@@ -2,13 +2,7 @@
 
 from typing import NamedTuple
 
-from onnxlint.api import Context, Dim, Evaluation, Node, Value, trt
-
-#: The releases of classic TensorRT that import the operator.
-CLASSIC = trt("10.14")
-_OLDER_OPSET = "with opset_version=22 or lower, which writes MatMul, Softmax and MatMul; TensorRT fuses those too."
-DECOMPOSE = f"Export {_OLDER_OPSET}"
-OR_DECOMPOSE = f"Or export {_OLDER_OPSET}"
+from onnxlint.api import Context, Dim, Evaluation, Node, Value
 
 
 class Sizes(NamedTuple):

@@ -1,7 +1,6 @@
 """The fix that runs one node in a wider type."""
 
-from onnxlint.api import Edit, Fix, Node, Ref
-from onnxlint_rules._operators import RECURRENT
+from onnxlint.api import Edit, Fix, Node, Ref, kinds
 
 
 def widened(node: Node, narrow: str, wide: str) -> Fix:
@@ -10,7 +9,7 @@ def widened(node: Node, narrow: str, wide: str) -> Fix:
     def plan() -> Edit:
         edit = Edit(node)
         inputs = [edit.cast(value, wide) if value and value.dtype == narrow else value for value in node.inputs]
-        if node.op in RECURRENT and inputs[0] is not None:
+        if node.op in kinds.RECURRENT and inputs[0] is not None:
             inputs[0] = negated_twice(edit, inputs[0])
         outputs = [edit.fresh() if value and value.dtype == narrow else value for value in node.outputs]
         edit.copy(node, inputs, outputs)

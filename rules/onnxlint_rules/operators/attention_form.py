@@ -1,6 +1,8 @@
 from collections.abc import Iterator
 
 from onnxlint.api import (
+    FLOATS,
+    Case,
     Claim,
     Context,
     Dim,
@@ -12,18 +14,25 @@ from onnxlint.api import (
     carried_over,
     error,
     format_shape,
+    parsing,
     rtx,
     warning,
 )
-from onnxlint_rules._evidence import BUILD_ERROR, OPERATOR_TABLE, PARSE_ERROR
-from onnxlint_rules.operators._layout import CLASSIC, DECOMPOSE, Sizes, query_key_value, sizes
+from onnxlint_rules._evidence import BUILD_ERROR, DECOMPOSE, OPERATOR_TABLE, PARSE_ERROR, WITH_ATTENTION
+from onnxlint_rules.operators._layout import Sizes, query_key_value, sizes
 
-DOCUMENTED = (PARSE_ERROR, error("parse", "documented", CLASSIC, source=OPERATOR_TABLE))
-CARRIED = (PARSE_ERROR, carried_over("parse", CLASSIC))
-AT_BUILD = (BUILD_ERROR, carried_over("build", CLASSIC))
-ONLY_IN_TABLE = warning("parse", "documented", CLASSIC, source=OPERATOR_TABLE)
-IGNORED = warning("result", "documented", rtx(), source=OPERATOR_TABLE, caveat="TensorRT-RTX builds it without a word.")
-FLOAT_TYPES = ("bfloat16", "float16", "float32", "float64")
+DOCUMENTED = (PARSE_ERROR, error("parse", "documented", WITH_ATTENTION, source=OPERATOR_TABLE))
+CARRIED = Case(
+    "Shapes that don't fit, a type that isn't float, or a mask with `is_causal`",
+    PARSE_ERROR,
+    carried_over("parse", WITH_ATTENTION),
+)
+UNEQUAL = Case("The float types or the batches differ", BUILD_ERROR, carried_over("build", WITH_ATTENTION))
+IGNORED = Case(
+    "It has `nonpad_kv_seqlen`",
+    warning("result", "documented", rtx(), source=OPERATOR_TABLE, caveat="TensorRT-RTX builds it without a word."),
+    warning("parse", "documented", WITH_ATTENTION, source=OPERATOR_TABLE),
+)
 
 Problem = tuple[str, tuple[Claim, ...]]
 
@@ -37,15 +46,6 @@ class AttentionForm(Rule):
     `past_key` or `past_value`, no output but the first, no `softcap` and no `softmax_precision`. The three
     inputs must agree in type, batch and head size, and an additive mask must have their type.
 
-    ## Builder message
-
-    ```text
-    TensorRT only supports Attention nodes with one output.
-    Setting softcap is not supported in TensorRT Attention.
-    Key and Value must have the same shape
-    mask cannot be used together
-    ```
-
     ## Fix
 
     Safe. The node is spelled out as the ONNX standard defines it, with MatMul and Softmax.
@@ -54,6 +54,13 @@ class AttentionForm(Rule):
     id = "attention-form"
     ops = ("Attention",)
     claims = DOCUMENTED
+    cases = (CARRIED, UNEQUAL, IGNORED)
+    builder_messages = (
+        "TensorRT only supports Attention nodes with one output.",
+        "Setting softcap is not supported in TensorRT Attention.",
+        "Key and Value must have the same shape",
+        "mask cannot be used together",
+    )
     help = DECOMPOSE
     fixable = True
 
@@ -66,16 +73,16 @@ class AttentionForm(Rule):
 def problems(node: Node, inputs: tuple[Value, Value, Value], ctx: Context) -> Iterator[Problem]:
     yield from _features(node)
     yield from _shapes(node, inputs, ctx)
-    types = ["float32" if value.dtype == "float64" else value.dtype for value in node.operands[:4]]
+    types = [parsing.parsed_type(value) for value in node.operands[:4]]
     if None in types:
         return
-    if types[0] not in FLOAT_TYPES:
+    if types[0] not in FLOATS:
         yield f"its query is {types[0]}; it must be a float type.", CARRIED
     elif len(set(types[:3])) > 1:
-        yield f"its query, key and value are {types[0]}, {types[1]} and {types[2]}.", AT_BUILD
+        yield f"its query, key and value are {types[0]}, {types[1]} and {types[2]}.", UNEQUAL
     elif (mask := node.input(3)) and types[3] not in ("bool", types[0]):
         message = f"its mask is {mask.dtype}; it must be bool or {types[0]}."
-        yield message, AT_BUILD if mask.dtype in FLOAT_TYPES else CARRIED
+        yield message, UNEQUAL if mask.dtype in FLOATS else CARRIED
 
 
 def _features(node: Node) -> Iterator[Problem]:
@@ -88,7 +95,7 @@ def _features(node: Node) -> Iterator[Problem]:
     if node.input(3) and node.attrs.get("is_causal"):
         yield "it has both a mask and is_causal; put the causal pattern into the mask.", CARRIED
     if node.input(6):
-        yield "it has nonpad_kv_seqlen, which the parser doesn't support.", (IGNORED, ONLY_IN_TABLE)
+        yield "it has nonpad_kv_seqlen, which the parser doesn't support.", IGNORED
 
 
 def _differ(first: Dim, second: Dim) -> bool:
@@ -126,7 +133,7 @@ def _shapes(node: Node, inputs: tuple[Value, Value, Value], ctx: Context) -> Ite
     elif not _groups_evenly(query.heads, key.heads):
         yield f"its {query.heads} query heads aren't a multiple of its {key.heads} key heads.", CARRIED
     elif _differ(query.batch, key.batch):
-        yield f"its query has batch {query.batch} and its key {key.batch}.", AT_BUILD
+        yield f"its query has batch {query.batch} and its key {key.batch}.", UNEQUAL
     elif (mask := node.input(3)) and mask.shape:
         scores = (query.batch, query.heads, query.length, key.length)
         pairs = zip(mask.shape[::-1], scores[::-1], strict=False)

@@ -1,13 +1,12 @@
 from collections.abc import Iterator
 
-from onnxlint.api import Context, Hit, Node, Rule, Value, by_definition, error, rtx
-from onnxlint_rules._evidence import BUILD_ERROR
-from onnxlint_rules.fusion._paths import RENAMES, upstream
-from onnxlint_rules.operators._layout import OR_DECOMPOSE, query_key_value
+from onnxlint.api import Case, Context, Hit, Node, Rule, Value, by_definition, error, rtx, walks
+from onnxlint_rules._evidence import BUILD_ERROR, OR_DECOMPOSE
+from onnxlint_rules.operators._layout import query_key_value
 
 #: How far back two computations are compared.
 DEPTH = 4
-OTHER_TYPES = (error("build", "measured", rtx(last="1.4"), rtx("1.7")),)
+OTHER_TYPES = Case("The type is not BF16", error("build", "measured", rtx(last="1.4"), rtx("1.7")))
 
 
 class AttentionSharedQueryKey(Rule):
@@ -19,12 +18,6 @@ class AttentionSharedQueryKey(Rule):
     products, and then crashes; 1.5 and 1.6 do so only in BF16. It also happens if the query and key are computed
     separately in the same way, and not with `scale=1`. Self-attention with separate projections is not affected.
 
-    ## Builder message
-
-    ```text
-    Segmentation fault (SIGSEGV)
-    ```
-
     ## Fix
 
     Safe. The node is spelled out as the ONNX standard defines it, with MatMul and Softmax.
@@ -33,6 +26,8 @@ class AttentionSharedQueryKey(Rule):
     id = "attention-shared-query-key"
     ops = ("Attention",)
     claims = (BUILD_ERROR,)
+    cases = (OTHER_TYPES,)
+    builder_messages = ("Segmentation fault (SIGSEGV)",)
     help = f"Scale the query yourself and pass scale=1.0. {OR_DECOMPOSE}"
     fixable = True
 
@@ -45,7 +40,7 @@ class AttentionSharedQueryKey(Rule):
 
 
 def _same(first: Value, second: Value, depth: int) -> bool:
-    first, second = (upstream(value, lambda node: node.op in RENAMES)[0] for value in (first, second))
+    first, second = walks.origin(first), walks.origin(second)
     if first is second:
         return True
     a, b = first.producer, second.producer

@@ -1,8 +1,7 @@
 from collections.abc import Iterator
 
-from onnxlint.api import Context, Hit, Node, Rule, error, trt
-from onnxlint_rules._evidence import PARSE_ERROR, PARSER
-from onnxlint_rules.operators._nodes import is_dynamic
+from onnxlint.api import Context, Hit, Node, Rule, parsing
+from onnxlint_rules._evidence import IN_PARSER
 
 
 class ConvTransposeOutputShape(Rule):
@@ -13,17 +12,12 @@ class ConvTransposeOutputShape(Rule):
     The parser turns `output_shape` into the padding to trim from each end of the full output, and can add
     elements only at the far end. So the shape may exceed the full output by 1 at most. For a dynamic axis it
     computes with a length of -1, which makes the padding negative too.
-
-    ## Builder message
-
-    ```text
-    TensorRT does not support negative pre-padding in the ConvTranspose operator!
-    ```
     """
 
     id = "conv-transpose-output-shape"
     ops = ("ConvTranspose",)
-    claims = (PARSE_ERROR, error("parse", "documented", trt(), source=PARSER))
+    claims = IN_PARSER
+    builder_messages = ("TensorRT does not support negative pre-padding in the ConvTranspose operator!",)
     help = "Give pads and output_padding in place of output_shape, and use F.pad for any more that you need."
 
     def check(self, node: Node, ctx: Context) -> Iterator[Hit]:
@@ -37,7 +31,7 @@ class ConvTransposeOutputShape(Rule):
         rows = zip(wanted, kernel, strides, dilations, extras, strict=False) if len(wanted) == len(kernel) else ()
         for axis, (size, taps, stride, dilation, extra) in enumerate(rows, 2):
             length = node.data.info.dim(axis)
-            seen = -1 if is_dynamic(length) else length
+            seen = -1 if parsing.is_dynamic(length) else length
             if not isinstance(seen, int) or not isinstance(taps, int):
                 continue
             full = stride * (seen - 1) + (taps - 1) * dilation + 1 + extra

@@ -13,17 +13,13 @@ class EinsumDynamicVector(Rule):
     Dot products and matrix-vector products, batched or not, take a path through the compiler that needs the
     vector's length as a constant if the other operand's is one. It builds if both are dynamic, if the profile
     leaves the length one value, and as a MatMul.
-
-    ## Builder message
-
-    ```text
-    MyelinCheckException: value.h:884: CHECK(is_const()) failed
-    ```
     """
 
     id = "einsum-dynamic-vector"
     ops = ("Einsum",)
     claims = (BUILD_ERROR,)
+    cases = (IF_IT_VARIES,)
+    builder_messages = ("MyelinCheckException: value.h:884: CHECK(is_const()) failed",)
     help = "The two lengths must be equal, so export that axis with its fixed size. Or write (a * b).sum(dim)."
 
     def check(self, node: Node, ctx: Context) -> Iterator[Hit]:

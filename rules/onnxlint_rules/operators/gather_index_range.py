@@ -1,10 +1,9 @@
 from collections.abc import Iterator
 
-from onnxlint.api import Context, Hit, Node, Rule, note, trt, warning
+from onnxlint.api import Case, Context, Hit, Node, Rule, note, trt, warning
 from onnxlint_rules._evidence import HEADER
 
-OUT_OF_RANGE = warning("result", "documented", trt(), source=HEADER)
-NEGATIVE = note("result", "documented", trt(), source=HEADER)
+NEGATIVE = Case("An index is negative on a dynamic axis", note("result", "documented", trt(), source=HEADER))
 
 
 class GatherIndexRange(Rule):
@@ -21,7 +20,8 @@ class GatherIndexRange(Rule):
 
     id = "gather-index-range"
     ops = ("Gather", "GatherElements")
-    claims = (OUT_OF_RANGE, NEGATIVE)
+    claims = (warning("result", "documented", trt(), source=HEADER),)
+    cases = (NEGATIVE,)
     help = "Keep the profile within the sizes that the model was made for, or clamp the indices."
 
     def check(self, node: Node, ctx: Context) -> Iterator[Hit]:
@@ -36,8 +36,8 @@ class GatherIndexRange(Rule):
                 if low < -length or high >= length:
                     index = high if high >= length else low
                     message = f"it reads index {index:,} of an axis of length {length:,}{ctx.describe(at)}"
-                    yield Hit(node, f"{message}, which gives zeros and no error.", [OUT_OF_RANGE])
+                    yield Hit(node, f"{message}, which gives zeros and no error.")
                     return
         if not isinstance(node.data.info.dim(axis), int) and min(indices.ints() or [0]) < 0:
             message = f"it has a negative index on the dynamic axis {axis}, for which the result is undefined."
-            yield Hit(node, message, [NEGATIVE], "If the result is wrong, index with x.shape[axis] - 1 in place of -1.")
+            yield Hit(node, message, NEGATIVE, "If the result is wrong, index with x.shape[axis] - 1 in place of -1.")

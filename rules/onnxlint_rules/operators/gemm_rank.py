@@ -11,12 +11,6 @@ class GemmRank(Rule):
 
     ONNX's newest Gemm takes a vector or a batch as its first input, as `nn.Linear` does. The parser knows only
     the older one, whose inputs both have rank 2.
-
-    ## Builder message
-
-    ```text
-    GEMM must have 2D inputs! inputA has rank 3, inputB has rank 2.
-    ```
     """
 
     id = "gemm-rank"
@@ -26,6 +20,7 @@ class GemmRank(Rule):
         error("parse", "documented", trt("10.1"), source=PARSER),
         carried_over("parse"),
     )
+    builder_messages = ("GEMM must have 2D inputs! inputA has rank 3, inputB has rank 2.",)
     help = "Export with opset_version=23 or lower, or write x @ weight.T + bias, which becomes MatMul and Add."
 
     def check(self, node: Node, ctx: Context) -> Iterator[Hit]:

@@ -12,12 +12,6 @@ class GroupNormChannelScale(Rule):
     Opset 18 defined the scale and bias per group. Opset 21 made them per channel, as in PyTorch, and the
     parser follows it from TensorRT 10.9. TensorRT-RTX takes the new form.
 
-    ## Builder message
-
-    ```text
-    scale dimensions not compatible for normalization
-    ```
-
     ## Fix
 
     Safe. It is spelled out as ONNX defines it.
@@ -26,6 +20,7 @@ class GroupNormChannelScale(Rule):
     id = "group-norm-channel-scale"
     ops = ("GroupNormalization",)
     claims = (error("build", "reported", trt(last="10.8"), source=f"{TRT_ISSUES}/4336"),)
+    builder_messages = ("scale dimensions not compatible for normalization",)
     help = "Export with opset_version=17, which writes it with InstanceNormalization, Mul and Add."
     fixable = True
 

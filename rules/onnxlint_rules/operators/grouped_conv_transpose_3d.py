@@ -1,8 +1,7 @@
 from collections.abc import Iterator
 
-from onnxlint.api import Context, Hit, Node, Rule, rtx, warning
+from onnxlint.api import Context, Hit, Node, Rule, rtx, warning, windows
 from onnxlint_rules._evidence import OTHER_ARCHITECTURE
-from onnxlint_rules.fusion._patterns import groups
 
 REPORT = "https://github.com/pytorch/TensorRT/pull/4188"
 
@@ -25,5 +24,7 @@ class GroupedConvTranspose3d(Rule):
     help = "Use one ConvTranspose3d for each group and concatenate the results, or use TensorRT-RTX 1.5 or later."
 
     def check(self, node: Node, ctx: Context) -> Iterator[Hit]:
-        if groups(node) > 1 and any(value.rank == 5 for value in node.operands[:2]):
-            yield Hit(node, f"it is a 3D transposed convolution with {groups(node)} groups, which builds but crashes.")
+        if windows.groups(node) > 1 and any(value.rank == 5 for value in node.operands[:2]):
+            yield Hit(
+                node, f"it is a 3D transposed convolution with {windows.groups(node)} groups, which builds but crashes."
+            )

@@ -1,11 +1,12 @@
 from collections.abc import Iterator
 
-from onnxlint.api import Context, Hit, Rule, error, operators, trt
-from onnxlint_rules._evidence import OPERATOR_TABLE, PARSE_ERROR
-from onnxlint_rules.operators._nodes import CHECKERS
+from onnxlint.api import Case, Context, Hit, Rule, error, operators, trt
+from onnxlint_rules._evidence import CHECKERS, OPERATOR_TABLE, PARSE_ERROR
 
-WITH_FUNCTIONS = (PARSE_ERROR, error("parse", "documented", trt("10.0"), source=CHECKERS))
-WITHOUT_FUNCTIONS = (error("parse", "documented", trt(None, "8.6"), source=OPERATOR_TABLE),)
+WITH_FUNCTIONS = Case(
+    "A call leaves inputs out", PARSE_ERROR, error("parse", "documented", trt("10.0"), source=CHECKERS)
+)
+WITHOUT_FUNCTIONS = Case("Any call", error("parse", "documented", trt(None, "8.6"), source=OPERATOR_TABLE))
 
 
 class LocalFunction(Rule):
@@ -15,17 +16,14 @@ class LocalFunction(Rule):
 
     TensorRT 8.6 doesn't read local functions, and looks for a plugin of that name instead. Later releases
     read them, but want every input passed, although ONNX lets a call leave out the last ones.
-
-    ## Builder message
-
-    ```text
-    Plugin not found, are the plugin name, version, and namespace correct?
-    node.input().size() == function.input().size()
-    ```
     """
 
     id = "local-function"
-    claims = (*WITH_FUNCTIONS, *WITHOUT_FUNCTIONS)
+    cases = (WITH_FUNCTIONS, WITHOUT_FUNCTIONS)
+    builder_messages = (
+        "Plugin not found, are the plugin name, version, and namespace correct?",
+        "node.input().size() == function.input().size()",
+    )
     help = "Inline the functions with onnx.inliner.inline_local_functions(model)."
 
     def check_graph(self, ctx: Context) -> Iterator[Hit]:

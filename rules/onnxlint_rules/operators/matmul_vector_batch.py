@@ -1,7 +1,9 @@
 from collections.abc import Iterator
 
-from onnxlint.api import Context, Edit, Fix, Hit, Node, Rule, carried_over, format_shape, rtx, warning
-from onnxlint_rules._evidence import PARSE_ERROR
+from onnxlint.api import Case, Context, Edit, Fix, Hit, Node, Rule, format_shape, rtx, warning
+from onnxlint_rules._evidence import AT_PARSE
+
+DYNAMIC = Case("The first batch axis is dynamic", warning("run", "measured", rtx()))
 
 
 class MatmulVectorBatch(Rule):
@@ -13,12 +15,6 @@ class MatmulVectorBatch(Rule):
     of that row. That works only if the first batch axis is 1. If that axis is dynamic the model builds, but
     the same step can't hold for a larger batch.
 
-    ## Builder message
-
-    ```text
-    Shape Error (reshape changes volume to multiple of original non-zero volume. Reshaping [4,1,3] to [1,3].
-    ```
-
     ## Fix
 
     Safe. The vector becomes a row, which is squeezed from the result.
@@ -26,7 +22,11 @@ class MatmulVectorBatch(Rule):
 
     id = "matmul-vector-batch"
     ops = ("MatMul",)
-    claims = (PARSE_ERROR, carried_over("parse"))
+    claims = AT_PARSE
+    cases = (DYNAMIC,)
+    builder_messages = (
+        "Shape Error (reshape changes volume to multiple of original non-zero volume. Reshaping [4,1,3] to [1,3].",
+    )
     help = "Make the vector a row yourself: (v.unsqueeze(0) @ m).squeeze(-2)."
     fixable = True
 
@@ -37,7 +37,7 @@ class MatmulVectorBatch(Rule):
         message = (
             f"it multiplies a vector by a batch of shape {format_shape(batch.shape)}, which the parser gets wrong."
         )
-        claims = None if isinstance(batch.shape[0], int) else (warning("run", "measured", rtx()),)
+        claims = None if isinstance(batch.shape[0], int) else DYNAMIC
         row = len(batch.shape) - 2
         yield Hit(node, message, claims, fixes=[Fix("safe", "Make the vector a row", lambda: _as_row(node, row))])
 

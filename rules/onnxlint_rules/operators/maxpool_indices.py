@@ -13,12 +13,6 @@ class MaxPoolIndices(Rule):
 
     The parser refuses the output even if nothing reads it.
 
-    ## Builder message
-
-    ```text
-    This version of TensorRT doesn't support mode than 1 outputs for MaxPool nodes!
-    ```
-
     ## Fix
 
     Safe, if the indices are unused: the output is dropped.
@@ -27,6 +21,7 @@ class MaxPoolIndices(Rule):
     id = "maxpool-indices"
     ops = ("MaxPool",)
     claims = (PARSE_ERROR, error("parse", "documented", trt(), source=TABLE))
+    builder_messages = ("This version of TensorRT doesn't support mode than 1 outputs for MaxPool nodes!",)
     help = "Pool with return_indices=False. If you need the positions, unfold the windows and take argmax."
     fixable = True
 

@@ -1,12 +1,12 @@
 from collections.abc import Iterator
 
-from onnxlint.api import Context, Hit, Node, Rule, error, operators, rtx, trt, warning
-from onnxlint_rules._evidence import PARSE_ERROR
-from onnxlint_rules.operators._nodes import CHECKERS, available_in, is_standard, reaches
+from onnxlint.api import Case, Context, Hit, Node, Rule, error, operators, rtx, trt, warning
+from onnxlint_rules._evidence import OPERATOR_TABLE, PARSE_ERROR
+from onnxlint_rules.operators._nodes import available_in, is_standard, reaches
 from onnxlint_rules.operators._replacements import replacement
 
 PORTING_GUIDE = "https://docs.nvidia.com/deeplearning/tensorrt-rtx/latest/"
-OWN_PLUGIN_ON_RTX = (warning("parse", "reported", rtx(), source=PORTING_GUIDE),)
+OWN_PLUGIN_ON_RTX = Case("A plugin of your own", warning("parse", "reported", rtx(), source=PORTING_GUIDE))
 REMOVED_HELP = (
     "Export the step with standard operators, or use a plugin that the release ships, such as "
     "EfficientNMS_TRT for non-maximum suppression. If you build this plugin yourself, pass --plugin-op {}."
@@ -28,17 +28,18 @@ class MissingPlugin(Rule):
 
     Declare your own plugins with `--plugin-op NAME`. On TensorRT-RTX that leaves a warning, because a copy
     of its porting guide says that it doesn't support custom plugins.
-
-    ## Builder message
-
-    ```text
-    Plugin not found, are the plugin name, version, and namespace correct?
-    Op type FastGelu is not supported in TensorRT-RTX.
-    ```
     """
 
     id = "missing-plugin"
-    claims = (PARSE_ERROR, error("parse", "documented", trt(), source=CHECKERS))
+    claims = (PARSE_ERROR, error("parse", "documented", trt(), source=OPERATOR_TABLE))
+    cases = (OWN_PLUGIN_ON_RTX,)
+    builder_messages = (
+        "Plugin not found, are the plugin name, version, and namespace correct?",
+        "Op type FastGelu is not supported in TensorRT-RTX.",
+    )
+
+    def table_cases(self) -> list[Case]:
+        return operators.missing_cases(lambda name: not is_standard(name))
 
     def check_graph(self, ctx: Context) -> Iterator[Hit]:
         functions = {function.name for function in ctx.graph.proto.functions}
@@ -51,7 +52,7 @@ class MissingPlugin(Rule):
                 yield from _own_plugin(nodes)
             elif operators.is_shipped_plugin(name):
                 yield from (_shipped_plugin(node) for node in nodes)
-            elif reaches(claims := operators.missing(name), ctx) and not is_standard(nodes[0]):
+            elif reaches(claims := operators.missing(name), ctx) and not is_standard(name, nodes[0].domain):
                 message = f"{op} is not an ONNX operator, and no shipped plugin provides it.{available_in(name)}"
                 advice = replacement(name, nodes[0].domain) or "Export this step with standard operators."
                 advice += f" If you have a plugin for it, pass --plugin-op {name}."

@@ -1,13 +1,11 @@
 from collections.abc import Iterator
 
-from onnxlint.api import Context, Hit, Rule, note, trt, warning
+from onnxlint.api import Case, Context, Hit, Rule, note, trt, warning
 from onnxlint_rules._evidence import OPERATOR_TABLE
 
-DOUBLE = warning("result", "documented", source=OPERATOR_TABLE)
-NARROWED = {
-    "int64": ("int32", note("result", "documented", trt(None, "8.6"), source=OPERATOR_TABLE)),
-    "float64": ("float32", DOUBLE),
-}
+DOUBLE = Case("DOUBLE", warning("result", "documented", source=OPERATOR_TABLE))
+INT64 = Case("INT64", note("result", "documented", trt(None, "8.6"), source=OPERATOR_TABLE))
+NARROWED = {"int64": ("int32", INT64), "float64": ("float32", DOUBLE)}
 
 
 class NarrowedType(Rule):
@@ -18,21 +16,18 @@ class NarrowedType(Rule):
     Every release computes DOUBLE as FP32, and TensorRT 8.6 computes INT64 as INT32. The model builds, but the
     engine's buffers have the narrower type, so a float64 array copied into one is read as twice as many
     meaningless floats. For INT64 on 8.6, which nearly every language model has, this is only a note.
-
-    ## Builder message
-
-    ```text
-    Your ONNX model has been generated with INT64 weights, while TensorRT does not natively support INT64.
-    ```
     """
 
     id = "narrowed-type"
-    claims = (DOUBLE,)
+    cases = (DOUBLE, INT64)
+    builder_messages = (
+        "Your ONNX model has been generated with INT64 weights, while TensorRT does not natively support INT64.",
+    )
 
     def check_graph(self, ctx: Context) -> Iterator[Hit]:
         for role, values in (("input", ctx.graph.inputs), ("output", ctx.graph.outputs)):
             for value in values:
                 if value.dtype in NARROWED:
-                    narrow, claim = NARROWED[value.dtype]
+                    narrow, case = NARROWED[value.dtype]
                     message = f"the model {role} {value.name} is {value.dtype}, but the engine's will be {narrow}."
-                    yield Hit(value, message, (claim,), f"Export it as {narrow}, or use a {narrow} buffer for it.")
+                    yield Hit(value, message, case, f"Export it as {narrow}, or use a {narrow} buffer for it.")

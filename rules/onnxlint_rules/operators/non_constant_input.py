@@ -1,8 +1,23 @@
 from collections.abc import Iterator
 
-from onnxlint.api import Context, Edit, Fix, Hit, Node, Rule, Value, error, operators, trt
+from onnxlint.api import (
+    Case,
+    Claim,
+    Context,
+    Edit,
+    Fix,
+    Hit,
+    Node,
+    Rule,
+    Value,
+    error,
+    kinds,
+    operators,
+    parsing,
+    trt,
+    walks,
+)
 from onnxlint_rules._evidence import OPERATOR_TABLE, PARSE_ERROR
-from onnxlint_rules.operators._nodes import with_features
 
 ROLES = {
     ("CumSum", 1): "axis",
@@ -16,7 +31,9 @@ FOLD = (
     "run `polygraphy surgeon sanitize --fold-constants`."
 )
 MAKE_CONSTANT = "Pass a Python number or list there, not a tensor, so that it is exported as a constant."
-RESIZE_CLAIMS = (PARSE_ERROR, error("parse", "documented", trt("10.0"), source=OPERATOR_TABLE))
+RESIZE = Case(
+    "The scales of a Resize with `axes`", PARSE_ERROR, error("parse", "documented", trt("10.0"), source=OPERATOR_TABLE)
+)
 
 
 class NonConstantInput(Rule):
@@ -36,14 +53,6 @@ class NonConstantInput(Rule):
     | `axes` of Slice, of Pad | TensorRT up to 10.2, up to 10.3 | |
     | STFT's step and window, Dropout's `training_mode`, `scales` of a Resize with `axes` | all releases | |
 
-    ## Builder message
-
-    ```text
-    Axis input must be an initializer!
-    Axis input must resolve to a build-time constant (an initializer or a constant-foldable subgraph)!
-    unsqueeze axis is not a constant
-    ```
-
     ## Fix
 
     Safe, where the value follows from constants and fixed shapes: it is stored as a Constant.
@@ -51,18 +60,24 @@ class NonConstantInput(Rule):
 
     id = "non-constant-input"
     ops = ("Resize",)
-    claims = (PARSE_ERROR, error("parse", "documented", trt(), source=OPERATOR_TABLE))
+    cases = (RESIZE,)
+    builder_messages = (
+        "Axis input must be an initializer!",
+        "Axis input must resolve to a build-time constant (an initializer or a constant-foldable subgraph)!",
+        "unsqueeze axis is not a constant",
+    )
     fixable = True
 
+    def table_cases(self) -> list[Case]:
+        return operators.refusal_cases("supply", _refusals)
+
     def check_graph(self, ctx: Context) -> Iterator[Hit]:
-        for node, feature, (position,) in with_features(ctx, "supply"):
+        for node, feature, (position,) in parsing.with_features(ctx.graph, ctx.plugins, "supply"):
             value = node.input(position)
             if value is None or value.tensor is not None or value.kind == "undefined":
                 continue
-            if node.op in ("Resize", "Upsample"):
-                continue  # Their scales may be computed from shapes, so they are a matter of shape tensors.
             supply = _supply(value)
-            if claims := operators.refusals(node.op, feature, supply):
+            if claims := _refusals(node.op, feature, supply):
                 role = ROLES.get((node.op, position), "axes")
                 source = f"comes from a {value.producer.op_type} node" if value.producer else "is given at run time"
                 need = "known at build time" if supply == "runtime" else "an initializer or a Constant"
@@ -78,7 +93,12 @@ class NonConstantInput(Rule):
         if rank and [axis % rank for axis in axes] != list(range(rank)):
             message = f"it has axes={axes}, and then its scales must be an initializer or a Constant."
             advice = "Give a scale for every axis and drop `axes`, or pass the size."
-            yield Hit(node, message, RESIZE_CLAIMS, advice, fixes=_folded(node, scales))
+            yield Hit(node, message, RESIZE, advice, fixes=_folded(node, scales))
+
+
+def _refusals(op: str, feature: str, supply: str) -> tuple[Claim, ...]:
+    """A Resize's scales may be computed from shapes, so they are a matter of shape tensors."""
+    return () if op in ("Resize", "Upsample") else operators.refusals(op, feature, supply)
 
 
 def _folded(node: Node, value: Value) -> list[Fix]:
@@ -100,8 +120,5 @@ def _supply(value: Value) -> str:
     contents = value.info.contents
     if value.info.from_data or (contents is not None and value.info.array is None):
         return "runtime"
-    seen = set()
-    while (copy := value.made_by("Cast", "CastLike", "Identity")) and copy not in seen:
-        seen.add(copy)
-        value = copy.data
-    return "computed" if value.tensor is None else "copied"
+    stored, _ = walks.upstream(value, kinds.CASTS | {"Identity"}, noops=False)
+    return "computed" if stored.tensor is None else "copied"

@@ -1,9 +1,6 @@
 from collections.abc import Iterator
 
-from onnxlint.api import Context, Fix, Hit, Node, Rule, Value, error, operators, trt
-from onnxlint_rules._evidence import PARSE_ERROR, PARSER
-from onnxlint_rules.fusion._paths import HALF_TYPES
-from onnxlint_rules.operators._nodes import parsed_type, takes_weights_path, with_features
+from onnxlint.api import HALF_TYPES, Case, Claim, Context, Fix, Hit, Node, Rule, Value, operators, parsing
 from onnxlint_rules.operators._widen import widened
 
 CANDIDATES = ("float32", "float16", "bfloat16", "int64", "int32", "bool")
@@ -28,14 +25,6 @@ class OperatorInputType(Rule):
     For TensorRT-RTX, each operator was built with each type. For classic TensorRT the finding is an error
     where its parser's source has the check, and a warning where it is carried over from TensorRT-RTX.
 
-    ## Builder message
-
-    ```text
-    Found unsupported input type of INT32
-    This version of TensorRT does not support the given operator SQRT with the given input data type INT64.
-    Elementwise layer does not support operator SUM and the given inputs with type BOOL.
-    ```
-
     ## Fix
 
     Safe, where a wider type gives the same result: the node runs between Casts, in FP32 for FP16 and BF16, or
@@ -43,19 +32,31 @@ class OperatorInputType(Rule):
     """
 
     id = "operator-input-type"
-    claims = (PARSE_ERROR, error("parse", "documented", trt(), source=PARSER))
+    builder_messages = (
+        "Found unsupported input type of INT32",
+        "This version of TensorRT does not support the given operator SQRT with the given input data type INT64.",
+        "Elementwise layer does not support operator SUM and the given inputs with type BOOL.",
+    )
     fixable = True
 
+    def table_cases(self) -> list[Case]:
+        return operators.refusal_cases("type", _refusals)
+
     def check_graph(self, ctx: Context) -> Iterator[Hit]:
-        for node, feature, (position,) in with_features(ctx, "type"):
+        for node, feature, (position,) in parsing.with_features(ctx.graph, ctx.plugins, "type"):
             value = node.input(position)
-            dtype = value and parsed_type(value)
-            claims = dtype and operators.refusals(node.op, feature, dtype)
+            dtype = value and parsing.parsed_type(value)
+            claims = dtype and _refusals(node.op, feature, dtype)
             if value and dtype and claims and not _exempt(node, value):
                 taken = [other for other in CANDIDATES if not operators.refusals(node.op, feature, other)]
                 message = f"its input {value.name} is {value.dtype}; there {node.op} takes {', '.join(taken)}."
                 advice = HELP.get(dtype, f"Cast it first, as in x.to(torch.{_nearest(dtype, taken)}).")
                 yield Hit(node, message, claims, advice, fixes=_fixes(node, dtype, taken))
+
+
+def _refusals(op: str, feature: str, dtype: str) -> tuple[Claim, ...]:
+    """bf16-conv-transpose reports its own case, with a fix."""
+    return () if (op, dtype) == ("ConvTranspose", "bfloat16") else operators.refusals(op, feature, dtype)
 
 
 def _fixes(node: Node, narrow: str, taken: list[str]) -> list[Fix]:
@@ -69,10 +70,8 @@ def _fixes(node: Node, narrow: str, taken: list[str]) -> list[Fix]:
 
 
 def _exempt(node: Node, value: Value) -> bool:
-    if node.op == "ConvTranspose":
-        return value.dtype == "bfloat16"  # bf16-conv-transpose reports it, with a fix
     if node.op == "Clip":
-        return value.dtype == "int8" and takes_weights_path(node, value)
+        return value.dtype == "int8" and parsing.takes_weights_path(node, value)
     return node.op.startswith("Random") and "dtype" in node.attrs  # only the input's shape is read
 
 

@@ -1,11 +1,13 @@
 from collections.abc import Iterator
 
-from onnxlint.api import Context, Hit, Rule, error, trt
+from onnxlint.api import Case, Context, Hit, Rule, error, trt
 from onnxlint_rules._evidence import BLACKWELL, CHANGELOG
-from onnxlint_rules.fusion._patterns import plugin_nodes
+from onnxlint_rules.operators._nodes import plugin_nodes
 
-NEEDS_CUDNN = error("build", "documented", trt(sm=BLACKWELL), source=CHANGELOG)
-BEFORE_10_9 = error("build", "documented", trt(last="10.8", sm=100), source=CHANGELOG)
+NEEDS_CUDNN = Case("A plugin that uses cuDNN", error("build", "documented", trt(sm=BLACKWELL), source=CHANGELOG))
+BEFORE_10_9 = Case(
+    "Version 3 of the attention plugin", error("build", "documented", trt(last="10.8", sm=100), source=CHANGELOG)
+)
 #: By plugin: the versions affected, where, and what to use instead.
 UNSUPPORTED = {
     "InstanceNormalization_TRT": (("1", "2", "3"), NEEDS_CUDNN, "Export ONNX's own InstanceNormalization instead."),
@@ -25,12 +27,12 @@ class PluginArchitecture(Rule):
     """
 
     id = "plugin-architecture"
-    claims = (NEEDS_CUDNN, BEFORE_10_9)
+    cases = (NEEDS_CUDNN, BEFORE_10_9)
     help = "Export the standard ONNX operator in place of the plugin."
 
     def check_graph(self, ctx: Context) -> Iterator[Hit]:
         for node in plugin_nodes(ctx, *UNSUPPORTED):
-            versions, claim, advice = UNSUPPORTED[node.op_type]
+            versions, case, advice = UNSUPPORTED[node.op_type]
             version = node.attrs.get("plugin_version", "1")
             if version in versions:
-                yield Hit(node, f"version {version} of this plugin doesn't support the architecture.", [claim], advice)
+                yield Hit(node, f"version {version} of this plugin doesn't support the architecture.", case, advice)

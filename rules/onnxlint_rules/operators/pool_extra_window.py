@@ -1,13 +1,27 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from onnxlint.api import Context, Edit, Fix, Hit, Node, Rule, Unknown, carried_over, error, rtx, warning
-from onnxlint_rules._evidence import PARSE_ERROR
-from onnxlint_rules.limits._windows import pads_to_same
+from onnxlint.api import (
+    Case,
+    Context,
+    Edit,
+    Fix,
+    Hit,
+    Node,
+    Rule,
+    Unknown,
+    carried_over,
+    error,
+    kinds,
+    rtx,
+    warning,
+    windows,
+)
+from onnxlint_rules._evidence import AT_PARSE
 
 LONGER = (error("result", "measured", rtx()), carried_over("result"))
-REFUSED = (PARSE_ERROR, carried_over("parse"))
-FOR_SOME_SHAPES = (warning("result", "measured", rtx()), LONGER[1])
+REFUSED = Case("An AveragePool doesn't count its padding", *AT_PARSE)
+FOR_SOME_SHAPES = Case("The axis is dynamic", warning("result", "measured", rtx()), LONGER[1])
 
 
 class Window(NamedTuple):
@@ -39,26 +53,22 @@ class PoolExtraWindow(Rule):
     turns 5 elements into 3 in PyTorch and into 4 in the engine. The output has the wrong shape, or a later node
     fails on it. An AveragePool that doesn't count its padding is refused instead, since that window is empty.
 
-    ## Builder message
-
-    ```text
-    the padding size is larger than or equal to the filter size for exclusive-counting pooling
-    ```
-
     ## Fix
 
     Safe, for fixed sizes. `ceil_mode` is turned off, and the axes that needed it are padded at the end.
     """
 
     id = "pool-extra-window"
-    ops = ("AveragePool", "LpPool", "MaxPool")
+    ops = kinds.POOLS
     claims = LONGER
+    cases = (REFUSED, FOR_SOME_SHAPES)
+    builder_messages = ("the padding size is larger than or equal to the filter size for exclusive-counting pooling",)
     help = "Pass ceil_mode=False, which gives PyTorch's size on that axis."
     fixable = True
 
     def check(self, node: Node, ctx: Context) -> Iterator[Hit]:
-        windows = _windows(node)
-        for window in windows:
+        axes = _windows(node)
+        for window in axes:
             if not window.after < window.size < window.after + window.stride:
                 continue  # No length leaves room for a whole window beyond the input.
             for at in ctx.graph.points:
@@ -67,7 +77,7 @@ class PoolExtraWindow(Rule):
                     yield ctx.undecided(node, "its last window must start inside its input", length)
                     return
                 if window.misses_input(length):
-                    yield _hit(node, windows, window, length, ctx.describe(at))
+                    yield _hit(node, axes, window, length, ctx.describe(at))
                     return
 
 
@@ -75,7 +85,7 @@ def _windows(node: Node) -> list[Window]:
     kernel = node.attrs.get("kernel_shape", [])
     count = len(kernel)
     strides, pads = node.attrs.get("strides") or [1] * count, node.attrs.get("pads") or [0] * 2 * count
-    if not node.attrs.get("ceil_mode") or pads_to_same(node):
+    if not node.attrs.get("ceil_mode") or windows.pads_to_same(node):
         return []
     if (len(strides), len(pads)) != (count, 2 * count) or min(strides, default=0) < 1:
         return []
@@ -84,17 +94,17 @@ def _windows(node: Node) -> list[Window]:
     return [Window(i + 2, kernel[i], strides[i], pads[i], pads[i + count]) for i in range(count)]
 
 
-def _hit(node: Node, windows: list[Window], window: Window, length: int, where: str) -> Hit:
+def _hit(node: Node, axes: list[Window], window: Window, length: int, where: str) -> Hit:
     count = window.count(length)
     message = f"on axis {window.axis}, of length {length}{where}, TensorRT makes {count} windows and ONNX {count - 1}."
     if isinstance(node.data.info.dim(window.axis), Unknown):
         return Hit(node, message, FOR_SOME_SHAPES)
     counts_padding = node.attrs.get("count_include_pad")
     claims = REFUSED if node.op == "AveragePool" and not counts_padding else LONGER
-    ends = [w.padding_for(size) for w in windows if isinstance(size := node.data.info.dim(w.axis), int)]
-    if len(ends) < len(windows) or (counts_padding and ends != [w.after for w in windows]):
+    ends = [w.padding_for(size) for w in axes if isinstance(size := node.data.info.dim(w.axis), int)]
+    if len(ends) < len(axes) or (counts_padding and ends != [w.after for w in axes]):
         return Hit(node, message, claims)
-    pads = [w.before for w in windows] + ends
+    pads = [w.before for w in axes] + ends
     return Hit(node, message, claims, fixes=[Fix("safe", "Pad it in place of ceil_mode", lambda: _padded(node, pads))])
 
 

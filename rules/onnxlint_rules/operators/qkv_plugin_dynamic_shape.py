@@ -2,7 +2,7 @@ from collections.abc import Iterator
 
 from onnxlint.api import Context, Hit, Rule, static, trt, warning
 from onnxlint_rules._evidence import CHANGELOG
-from onnxlint_rules.fusion._patterns import plugin_nodes
+from onnxlint_rules.operators._nodes import plugin_nodes
 
 
 class QkvPluginDynamicShape(Rule):

@@ -1,19 +1,35 @@
 from collections.abc import Iterator
 
-from onnxlint.api import Context, Hit, Node, Rule, Scope, Value, carried_over, error, rtx, trt, warning
+from onnxlint.api import (
+    Case,
+    Context,
+    Hit,
+    Node,
+    Rule,
+    Scope,
+    Value,
+    carried_over,
+    contents_read,
+    error,
+    kinds,
+    rtx,
+    trt,
+    warning,
+)
 from onnxlint_rules._evidence import BUILD_ERROR
 from onnxlint_rules.operators._nodes import is_builtin
-from onnxlint_rules.quantization._rearranged import rearranged_weight_fixes
+from onnxlint_rules.operators._rearranged import rearranged_weight_fixes
 
 NARROW = ("float8e4m3fn", "float4e2m1", "int4")
-MOVERS = ("Concat", "DepthToSpace", "Dropout", "Flatten", "Identity", "Reshape", "SpaceToDepth", "Transpose")
 #: What may make or read a narrow tensor: Q/DQ, and the layers that only move elements about.
-CARRIERS = frozenset({"Attention", "Constant", "DequantizeLinear", "QuantizeLinear", "If", "Loop", "Scan", *MOVERS})
-#: Inputs of which only the shape or the type is read.
-UNREAD = {"Shape": 0, "Size": 0, "EyeLike": 0, "CastLike": 1}
-CLAIMS = (BUILD_ERROR, carried_over("build", trt("10.0")))
-ON_1_4 = (error("build", "measured", rtx("1.4", "1.4")),)
-DEQUANTIZED_ON_1_4 = (warning("build", "measured", rtx("1.4", "1.4"), caveat="The missing GPU may be the cause."),)
+CARRIERS = (
+    kinds.QDQ | kinds.CONTROL_FLOW | kinds.PERMUTATIONS - {"Squeeze", "Unsqueeze"} | {"Attention", "Concat", "Constant"}
+)
+ON_1_4 = Case("An INT8 or FP8 model input", error("build", "measured", rtx("1.4", "1.4")))
+DEQUANTIZED_ON_1_4 = Case(
+    "Such an input is only dequantized",
+    warning("build", "measured", rtx("1.4", "1.4"), caveat="The missing GPU may be the cause."),
+)
 
 
 class QuantizedTypeOutsideQdq(Rule):
@@ -30,14 +46,6 @@ class QuantizedTypeOutsideQdq(Rule):
       DequantizeLinear that comes earlier, or that is in the other branch.
     - TensorRT-RTX 1.4 also refuses an INT8 or FP8 model input.
 
-    ## Builder message
-
-    ```text
-    Tensor y has datatype FP8 but is not produced by IPluginLayer, ... IQuantizeLayer
-    Quantized constant (w) is only allowed before DQ or PLUGIN_V2 or kPLUGIN_V3 node.
-    Node y cannot be quantized by x. You might want to add a DQ node before y.
-    ```
-
     ## Fix
 
     Safe. Weights that are only reshaped or transposed on their way to DequantizeLinear are stored rearranged,
@@ -45,7 +53,13 @@ class QuantizedTypeOutsideQdq(Rule):
     """
 
     id = "quantized-type-outside-qdq"
-    claims = CLAIMS
+    claims = (BUILD_ERROR, carried_over("build", trt("10.0")))
+    cases = (ON_1_4, DEQUANTIZED_ON_1_4)
+    builder_messages = (
+        "Tensor y has datatype FP8 but is not produced by IPluginLayer, ... IQuantizeLayer",
+        "Quantized constant (w) is only allowed before DQ or PLUGIN_V2 or kPLUGIN_V3 node.",
+        "Node y cannot be quantized by x. You might want to add a DQ node before y.",
+    )
     fixable = True
     help = (
         "Convert with QuantizeLinear and DequantizeLinear instead of Cast, and do other steps on the dequantized "
@@ -122,16 +136,14 @@ def _check(value: Value, readers: list[Node], ctx: Context) -> Iterator[Hit]:
 
 def _reads(node: Node, value: Value) -> bool:
     """Whether the node uses the value's contents for anything but quantization."""
-    if node.op in ("QuantizeLinear", "DequantizeLinear"):
-        return False
-    return any(other is value and position != UNREAD.get(node.op) for position, other in enumerate(node.inputs))
+    return node.op not in kinds.QDQ and value in contents_read(node)
 
 
 def _folded_away(node: Node, value: Value) -> bool:
     """The parser resolves Clip's bounds, and a copied zero point, without making a tensor of them."""
     if node.op == "Clip":
         return value is not node.data
-    copies = node.op in ("Cast", "Identity") and not node.result.is_output
+    copies = node.op in (*kinds.CASTS, "Identity") and not node.result.is_output
     return copies and all(
         user.input(2) is node.result and not _reads(user, node.result) for user in node.result.consumers
     )

@@ -10,17 +10,14 @@ class RandomSeedIgnored(Rule):
     ## Why
 
     The values have the right distribution, but the seed doesn't make them repeatable.
-
-    ## Builder message
-
-    ```text
-    TensorRT currently ignores the "seed" field in RandomUniform or RandomNormal op. Random seeds will be used.
-    ```
     """
 
     id = "random-seed-ignored"
     ops = ("RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike")
     claims = (warning("result", "measured", rtx()), warning("result", "documented", trt(), source=OPERATOR_TABLE))
+    builder_messages = (
+        'TensorRT currently ignores the "seed" field in RandomUniform or RandomNormal op. Random seeds will be used.',
+    )
     help = "If results must be repeatable, draw the noise outside the model and pass it as an input."
 
     def check(self, node: Node, ctx: Context) -> Iterator[Hit]:

@@ -1,7 +1,6 @@
 from collections.abc import Iterator
 
-from onnxlint.api import Context, Hit, Node, Rule, carried_over, error, rtx
-from onnxlint_rules._operators import RECURRENT
+from onnxlint.api import Context, Hit, Node, Rule, carried_over, error, kinds, rtx
 
 
 class RecurrentLayout(Rule):
@@ -12,20 +11,15 @@ class RecurrentLayout(Rule):
     The parser ignores `layout=1` and steps along the first axis anyway, so the layer runs over the batch
     instead of over time. The model builds, and its outputs have other shapes and values. With an initial state,
     the build may fail instead. Classic TensorRT's operator table asks for `layout=0` on LSTM from 10.1.
-
-    ## Builder message
-
-    ```text
-    IRecurrenceLayer must have inputs with same shape.
-    ```
     """
 
     id = "recurrent-layout"
-    ops = RECURRENT
+    ops = kinds.RECURRENT
     claims = (
         error("result", "measured", rtx()),
         carried_over("result"),
     )
+    builder_messages = ("IRecurrenceLayer must have inputs with same shape.",)
     help = (
         "Transpose the input to [sequence, batch, features], use layout=0, and transpose the outputs back. "
         "PyTorch's exporters write batch_first=True that way."

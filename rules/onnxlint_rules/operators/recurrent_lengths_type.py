@@ -1,9 +1,7 @@
 from collections.abc import Iterator
 
-from onnxlint.api import Context, Hit, Node, Rule, carried_over, trt
+from onnxlint.api import HALF_TYPES, Context, Hit, Node, Rule, carried_over, kinds, trt
 from onnxlint_rules._evidence import PARSE_ERROR
-from onnxlint_rules._operators import RECURRENT
-from onnxlint_rules.fusion._paths import HALF_TYPES
 from onnxlint_rules.operators._widen import widened
 
 
@@ -15,20 +13,15 @@ class RecurrentLengthsType(Rule):
     The parser blanks the steps beyond each length with an FP32 zero, whatever the layer's type. PyTorch exports
     `sequence_lens` for a layer that is given a packed sequence.
 
-    ## Builder message
-
-    ```text
-    ISelectLayer must have `thenInput` and `elseInput` of same types but has Half and Float
-    ```
-
     ## Fix
 
     Safe. The layer runs in FP32, between Casts.
     """
 
     id = "recurrent-lengths-type"
-    ops = RECURRENT
+    ops = kinds.RECURRENT
     claims = (PARSE_ERROR, carried_over("parse", trt("11.0")))
+    builder_messages = ("ISelectLayer must have `thenInput` and `elseInput` of same types but has Half and Float",)
     help = "Drop pack_padded_sequence and mask the output yourself, or keep this layer and the one before it in FP32."
     fixable = True
 

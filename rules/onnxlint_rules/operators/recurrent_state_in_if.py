@@ -1,10 +1,12 @@
 from collections.abc import Iterator
 
-from onnxlint.api import Context, Hit, Node, Rule, Value, rtx, warning
+from onnxlint.api import Case, Context, Hit, Node, Rule, Value, kinds, rtx, warning
 from onnxlint_rules._evidence import BUILD_ERROR
-from onnxlint_rules._operators import RECURRENT
 
-IN_SOME_GRAPHS = (warning("build", "measured", rtx(), caveat="A plain RNN written this way builds in some graphs."),)
+IN_SOME_GRAPHS = Case(
+    "An RNN that has no sequence output",
+    warning("build", "measured", rtx(), caveat="A plain RNN written this way builds in some graphs."),
+)
 
 
 class RecurrentStateInIf(Rule):
@@ -15,18 +17,16 @@ class RecurrentStateInIf(Rule):
     TensorRT-RTX makes a loop of the layer, and in a branch it loses track of that loop unless the sequence
     output is used too. It fails even if the branch is never taken, unless the condition is stored. The same
     layer builds in the main graph and in a Loop.
-
-    ## Builder message
-
-    ```text
-    Assertion tScope.getType() != ScopeType::kUNDEFINED failed
-    Assertion mScopedOp2Scopes.contains(childScopedOp) failed
-    ```
     """
 
     id = "recurrent-state-in-if"
-    ops = RECURRENT
+    ops = kinds.RECURRENT
     claims = (BUILD_ERROR,)
+    cases = (IN_SOME_GRAPHS,)
+    builder_messages = (
+        "Assertion tScope.getType() != ScopeType::kUNDEFINED failed",
+        "Assertion mScopedOp2Scopes.contains(childScopedOp) failed",
+    )
     help = "Take the last step of the sequence output, output[-1], in place of h_n, or run the layer before the If."
 
     def check(self, node: Node, ctx: Context) -> Iterator[Hit]:

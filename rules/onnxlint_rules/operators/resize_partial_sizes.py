@@ -1,8 +1,7 @@
 from collections.abc import Iterator
 
-from onnxlint.api import Context, Edit, Fix, Hit, Node, Ref, Rule, carried_over, trt
+from onnxlint.api import Context, Edit, Fix, Hit, Node, Ref, Rule, carried_over, parsing, trt
 from onnxlint_rules._evidence import PARSE_ERROR
-from onnxlint_rules.operators._nodes import is_dynamic
 
 
 class ResizePartialSizes(Rule):
@@ -13,12 +12,6 @@ class ResizePartialSizes(Rule):
     The parser completes `sizes` with the lengths of the axes that `axes` leaves out, and writes -1 for a
     dynamic one. So `axes=[2, 3]` fails with a dynamic batch. Sizes that are computed take another path, and build.
 
-    ## Builder message
-
-    ```text
-    has axis 0 with inherently negative length. Proven upper bound is -1.
-    ```
-
     ## Fix
 
     Safe. It gets a size for every axis, and the dynamic ones are read from its input.
@@ -27,6 +20,7 @@ class ResizePartialSizes(Rule):
     id = "resize-partial-sizes"
     ops = ("Resize",)
     claims = (PARSE_ERROR, carried_over("parse", trt("10.0")))
+    builder_messages = ("has axis 0 with inherently negative length. Proven upper bound is -1.",)
     help = "Drop `axes` and give a size for every axis, as F.interpolate(x, size=...) does when exported."
     fixable = True
 
@@ -35,7 +29,7 @@ class ResizePartialSizes(Rule):
         if sizes is None or sizes.tensor is None or not axes or not shape:
             return
         given = {axis % len(shape): size for axis, size in zip(axes, sizes.ints() or (), strict=False)}
-        dynamic = [axis for axis, length in enumerate(shape) if axis not in given and is_dynamic(length)]
+        dynamic = [axis for axis, length in enumerate(shape) if axis not in given and parsing.is_dynamic(length)]
         if given and dynamic:
             stretches = node.attrs.get("keep_aspect_ratio_policy", "stretch") == "stretch"
             fixes = [Fix("safe", "Give a size for every axis", lambda: _completed(node, given, len(shape)))] * stretches

@@ -1,8 +1,7 @@
 from collections.abc import Iterator
 
-from onnxlint.api import Context, Hit, Node, Rule, carried_over, format_shape, trt
+from onnxlint.api import Context, Hit, Node, Rule, carried_over, format_shape, parsing, trt
 from onnxlint_rules._evidence import PARSE_ERROR
-from onnxlint_rules.operators._nodes import differ_for_parser, is_dynamic
 
 
 class RotaryEmbeddingShape(Rule):
@@ -14,17 +13,12 @@ class RotaryEmbeddingShape(Rule):
     their first two axes must be the same fixed size as the input's, or be dynamic where the input's is. The
     common `torch.arange(n)[None]` therefore fails as soon as the batch is larger than 1 or dynamic. The
     head size, and the tables' width, must be fixed.
-
-    ## Builder message
-
-    ```text
-    positionIds has batch size 1 but must have the same batch size as input which is -1
-    ```
     """
 
     id = "rotary-embedding-shape"
     ops = ("RotaryEmbedding",)
     claims = (PARSE_ERROR, carried_over("parse", trt("10.15")))
+    builder_messages = ("positionIds has batch size 1 but must have the same batch size as input which is -1",)
     help = "Expand the positions to the input's own sizes: position_ids.expand(x.shape[0], -1)."
 
     def check(self, node: Node, ctx: Context) -> Iterator[Hit]:
@@ -33,12 +27,12 @@ class RotaryEmbeddingShape(Rule):
             return
         wanted = (shape[0], shape[-2])
         for value in node.operands[3:4] or tables:
-            if any(map(differ_for_parser, value.shape or (), wanted)):
+            if any(map(parsing.differ_for_parser, value.shape or (), wanted)):
                 found = format_shape(value.shape)
                 yield Hit(node, f"{value.name} has shape {found}; it must start with {format_shape(wanted)}.")
                 return
         for value in (node.data, *tables):
-            if is_dynamic(value.info.dim(-1)):
+            if parsing.is_dynamic(value.info.dim(-1)):
                 advice = "Export with a fixed head size: write the number in view(), not -1."
                 yield Hit(node, f"the last axis of {value.name} is dynamic; it must be fixed.", help=advice)
                 return

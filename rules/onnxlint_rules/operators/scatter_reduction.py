@@ -1,19 +1,23 @@
 from collections.abc import Iterator
 
-from onnxlint.api import Context, Edit, Fix, Hit, Node, Rule, error, trt
+from onnxlint.api import Case, Context, Edit, Fix, Hit, Node, Rule, error, trt
 from onnxlint_rules._evidence import IMPORTERS, PARSE_ERROR
 
 ND_ISSUE = "https://github.com/onnx/onnx-tensorrt/issues/957"
 ELEMENTS_ISSUE = "https://github.com/NVIDIA/TensorRT/issues/3750"
 IGNORED = "It is ignored with no error, so updates overwrite each other."
-ANY_VALUE = error("parse", "documented", trt("10.0", "10.8"), source=IMPORTERS)
-CLAIMS = {
-    "ScatterND": (
+ANY_VALUE = Case(
+    'ScatterND with `reduction="none"`', error("parse", "documented", trt("10.0", "10.8"), source=IMPORTERS)
+)
+CASES = {
+    "ScatterND": Case(
+        "ScatterND",
         PARSE_ERROR,
         error("result", "reported", trt(last="8.6"), source=ND_ISSUE, caveat=IGNORED),
         error("parse", "reported", trt("10.0"), source=ND_ISSUE),
     ),
-    "ScatterElements": (
+    "ScatterElements": Case(
+        "ScatterElements",
         PARSE_ERROR,
         error("result", "reported", trt(last="8.6"), source=ELEMENTS_ISSUE, caveat=IGNORED),
     ),
@@ -29,13 +33,6 @@ class ScatterReduction(Rule):
     error**. From 10.0 ScatterElements reduces through a plugin, which TensorRT-RTX lacks, and ScatterND is
     refused. From 10.0 to 10.8 ScatterND is refused even for `reduction="none"`, which exporters write.
 
-    ## Builder message
-
-    ```text
-    Attribute reduction is not supported
-    Unsupported reduction type
-    ```
-
     ## Fix
 
     Safe, for `reduction="none"`: the attribute is dropped.
@@ -43,7 +40,8 @@ class ScatterReduction(Rule):
 
     id = "scatter-reduction"
     ops = ("ScatterElements", "ScatterND")
-    claims = (*CLAIMS["ScatterND"], *CLAIMS["ScatterElements"], ANY_VALUE)
+    cases = (ANY_VALUE, *CASES.values())
+    builder_messages = ("Attribute reduction is not supported", "Unsupported reduction type")
     help = (
         "If the indices are unique, gather, combine and scatter without a reduction. If not, write the sum as a "
         "product with F.one_hot(index, n), or use scatter_add on TensorRT 10 or later."
@@ -53,11 +51,11 @@ class ScatterReduction(Rule):
     def check(self, node: Node, ctx: Context) -> Iterator[Hit]:
         reduction = node.attrs.get("reduction")
         if reduction not in (None, "none"):
-            yield Hit(node, f'it has reduction="{reduction}", which TensorRT doesn\'t apply.', CLAIMS[node.op])
+            yield Hit(node, f'it has reduction="{reduction}", which TensorRT doesn\'t apply.', CASES[node.op])
         elif reduction and node.op == "ScatterND":
             fix = Fix("safe", "Drop the attribute", lambda: _without_attribute(node))
             message = 'it has reduction="none", and the parser refuses the attribute whatever its value.'
-            yield Hit(node, message, [ANY_VALUE], "Export at opset 15 or lower, or run --fix.", fixes=[fix])
+            yield Hit(node, message, ANY_VALUE, "Export at opset 15 or lower, or run --fix.", fixes=[fix])
 
 
 def _without_attribute(node: Node) -> Edit:

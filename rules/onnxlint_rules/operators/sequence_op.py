@@ -2,7 +2,7 @@ from collections.abc import Iterator
 from functools import partial
 from itertools import accumulate
 
-from onnxlint.api import Context, Edit, Fix, Hit, Node, NotFixableError, Ref, Rule, Value, error, trt
+from onnxlint.api import Context, Edit, Fix, Hit, Node, NotFixableError, Ref, Rule, Value, error, trt, walks
 from onnxlint_rules._evidence import PARSE_ERROR
 
 ISSUE = "https://github.com/onnx/onnx-tensorrt/issues/863"
@@ -19,13 +19,6 @@ class SequenceOp(Rule):
     TensorRT has no sequence type. Exporters write sequences for Python lists of tensors, and for `split`,
     `chunk` and `unbind` when the number of parts isn't fixed.
 
-    ## Builder message
-
-    ```text
-    In function checkSequenceConstruct: [8] false
-    In function checkSequenceAt: [8] false
-    ```
-
     ## Fix
 
     Safe, if the sequence's length and positions are constant: Concat and Slice take its place.
@@ -33,6 +26,7 @@ class SequenceOp(Rule):
 
     id = "sequence-op"
     claims = (PARSE_ERROR, error("parse", "reported", trt(), source=ISSUE))
+    builder_messages = ("In function checkSequenceConstruct: [8] false", "In function checkSequenceAt: [8] false")
     help = "Use torch.cat, torch.stack and torch.split on a fixed number of tensors, with constant sizes and indices."
     fixable = True
 
@@ -40,23 +34,19 @@ class SequenceOp(Rule):
         fixes: dict[Node, list[Fix]] = {}
         for node in ctx.graph.nodes_of(*MAKERS, *READERS, "SequenceMap"):
             if node not in fixes:
-                connected = _connected(node)
+                connected = sorted(walks.reach([node], _neighbours), key=lambda other: other.index)
                 fix = Fix("safe", "Use plain tensors in place of the sequence", partial(_unrolled, connected))
                 fixes.update(dict.fromkeys(connected, [fix] if _is_static(connected) else []))
             if node.op not in ctx.plugins:
                 yield Hit(node, "it works on a sequence, a type that TensorRT doesn't have.", fixes=fixes[node])
 
 
-def _connected(start: Node) -> list[Node]:
-    found, pending = {start}, [start]
-    while pending:
-        node = pending.pop()
-        neighbours = list(node.result.consumers) if node.op in MAKERS else []
-        if node.op in (*READERS, "SequenceErase", "SequenceInsert") and node.data.producer:
-            neighbours.append(node.data.producer)
-        pending += set(neighbours) - found
-        found.update(neighbours)
-    return sorted(found, key=lambda node: node.index)
+def _neighbours(node: Node) -> Iterator[Node]:
+    """The nodes that share a sequence with it."""
+    if node.op in MAKERS:
+        yield from node.result.consumers
+    if node.op in (*READERS, "SequenceErase", "SequenceInsert") and node.data.producer:
+        yield node.data.producer
 
 
 def _is_static(nodes: list[Node]) -> bool:

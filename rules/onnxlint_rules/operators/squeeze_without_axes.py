@@ -1,6 +1,21 @@
 from collections.abc import Iterator
 
-from onnxlint.api import Context, Edit, Fix, Hit, Node, Rule, Unknown, error, format_shape, rtx, trt, warning
+from onnxlint.api import (
+    Case,
+    Context,
+    Edit,
+    Fix,
+    Hit,
+    Node,
+    Rule,
+    Unknown,
+    error,
+    format_shape,
+    parsing,
+    rtx,
+    trt,
+    warning,
+)
 from onnxlint_rules._evidence import IMPORTERS
 
 REFUSED = (
@@ -8,8 +23,16 @@ REFUSED = (
     error("parse", "documented", trt(last="10.1"), source=IMPORTERS),
     warning("parse", "documented", trt(), source=IMPORTERS, caveat="The parser was last read at 10.1."),
 )
-AT_OPT = error("build", "measured", rtx("1.7"), caveat="A dynamic axis is 1 at the opt shapes, which is refused.")
-AT_MIN = warning("run", "measured", rtx("1.7"), caveat="The engine refuses an input for which a dynamic axis is 1.")
+AT_OPT = Case(
+    "A dynamic axis is 1 at the opt shapes",
+    *REFUSED,
+    error("build", "measured", rtx("1.7"), caveat="A dynamic axis is 1 at the opt shapes, which is refused."),
+)
+AT_MIN = Case(
+    "A dynamic axis is 1 at the min shapes",
+    *REFUSED,
+    warning("run", "measured", rtx("1.7"), caveat="The engine refuses an input for which a dynamic axis is 1."),
+)
 
 
 class SqueezeWithoutAxes(Rule):
@@ -20,13 +43,6 @@ class SqueezeWithoutAxes(Rule):
     The output's rank would depend on the input's size, and an engine's ranks are fixed. TensorRT-RTX 1.7
     parses it, keeps the dynamic axes, and then requires that none of them is 1.
 
-    ## Builder message
-
-    ```text
-    Cannot infer squeeze dimensions from a dynamic shape! Please re-export your model with the Squeeze axes input set.
-    ISqueezeLayer without an axes input requires dimension 0 to not be 1 at runtime
-    ```
-
     ## Fix
 
     The axes that are always 1 are written out. That is safe if the model declares the resulting rank or
@@ -35,27 +51,29 @@ class SqueezeWithoutAxes(Rule):
 
     id = "squeeze-without-axes"
     ops = ("Squeeze",)
-    claims = (*REFUSED, AT_OPT, AT_MIN)
+    claims = REFUSED
+    cases = (AT_OPT, AT_MIN)
+    builder_messages = (
+        "Cannot infer squeeze dimensions from a dynamic shape! Please re-export your model with the Squeeze "
+        "axes input set.",
+        "ISqueezeLayer without an axes input requires dimension 0 to not be 1 at runtime",
+    )
     help = "Name the axis: x.squeeze(1), or x[:, 0], in place of x.squeeze()."
     fixable = True
 
     def check(self, node: Node, ctx: Context) -> Iterator[Hit]:
         shape = node.data.shape or ()
         dynamic = [axis for axis, dim in enumerate(shape) if isinstance(dim, Unknown)]
-        if node.input(1) or "axes" in node.attrs or not dynamic or any(_is_opaque(shape[axis]) for axis in dynamic):
+        sure = dynamic and all(parsing.is_dynamic(shape[axis]) for axis in dynamic)
+        if node.input(1) or "axes" in node.attrs or not sure:
             return
         smallest, usual = ([ctx.graph.at(point)[node.data].dim(axis) for axis in dynamic] for point in ("min", "opt"))
         axes = [axis for axis in range(len(shape)) if ctx.graph.at("max")[node.data].dim(axis) == 1]
         never_one = all(isinstance(size, int) and size > 1 for size in smallest)
         safe = never_one or (node.result.rank == len(shape) - len(axes) and 1 not in smallest)
         fix = Fix("safe" if safe else "unsafe", f"Squeeze the axes {axes}", lambda: _with_axes(node, axes))
-        claims = [*REFUSED, *[AT_OPT] * (1 in usual), *[AT_MIN] * (1 in smallest)]
+        claims = AT_OPT if 1 in usual else AT_MIN if 1 in smallest else None
         yield Hit(node, f"it has no axes, and its input's shape {format_shape(shape)} is dynamic.", claims, fixes=[fix])
-
-
-def _is_opaque(dim: object) -> bool:
-    """A size that we can't follow may well be static for the parser."""
-    return isinstance(dim, Unknown) and dim.origin == "opaque"
 
 
 def _with_axes(node: Node, axes: list[int]) -> Edit:

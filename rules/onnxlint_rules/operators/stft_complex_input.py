@@ -1,8 +1,7 @@
 from collections.abc import Iterator
 
-from onnxlint.api import Context, Hit, Node, Rule, error, trt
+from onnxlint.api import Context, Hit, Node, Rule, error, parsing, trt
 from onnxlint_rules._evidence import OPERATOR_TABLE, PARSE_ERROR
-from onnxlint_rules.operators._nodes import is_dynamic
 
 
 class StftComplexInput(Rule):
@@ -12,22 +11,17 @@ class StftComplexInput(Rule):
 
     The parser turns an STFT into convolutions over a real signal, and refuses one whose last axis holds a
     real and an imaginary part, or might because it is dynamic.
-
-    ## Builder message
-
-    ```text
-    TensorRT only supports STFT on real-valued signals!
-    ```
     """
 
     id = "stft-complex-input"
     ops = ("STFT",)
     claims = (PARSE_ERROR, error("parse", "documented", trt("10.5"), source=OPERATOR_TABLE))
+    builder_messages = ("TensorRT only supports STFT on real-valued signals!",)
     help = "Transform the real and the imaginary part separately, and combine them: stft(re) + 1j * stft(im)."
 
     def check(self, node: Node, ctx: Context) -> Iterator[Hit]:
         if node.data.rank == 3 and node.data.info.dim(2) == 2:
             yield Hit(node, "its signal is complex; the parser takes only a real one.")
-        elif node.data.rank == 3 and is_dynamic(node.data.info.dim(2)):
+        elif node.data.rank == 3 and parsing.is_dynamic(node.data.info.dim(2)):
             advice = "Give the last axis the fixed length 1."
             yield Hit(node, "its signal's last axis is dynamic, so the parser takes it for complex.", help=advice)

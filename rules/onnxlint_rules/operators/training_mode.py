@@ -1,8 +1,7 @@
 from collections.abc import Iterator
 
 from onnxlint.api import Context, Hit, Node, Rule, carried_over, error, trt
-from onnxlint_rules._evidence import PARSE_ERROR
-from onnxlint_rules.operators._nodes import CHECKERS
+from onnxlint_rules._evidence import CHECKERS, PARSE_ERROR
 
 
 class TrainingMode(Rule):
@@ -13,13 +12,6 @@ class TrainingMode(Rule):
     TensorRT only runs inference, so the parser refuses a Dropout that drops and a BatchNormalization that
     updates its statistics. They come from exporting without `model.eval()`, from `F.dropout(x, p)`, whose
     `training` defaults to true, and from `track_running_stats=False`.
-
-    ## Builder message
-
-    ```text
-    TensorRT does not support the Dropout operator in training mode.
-    This version of TensorRT does not support training_mode == 1 in BatchNormalization.
-    ```
     """
 
     id = "training-mode"
@@ -28,6 +20,10 @@ class TrainingMode(Rule):
         PARSE_ERROR,
         error("parse", "documented", trt("10.1"), source=CHECKERS),
         carried_over("parse"),
+    )
+    builder_messages = (
+        "TensorRT does not support the Dropout operator in training mode.",
+        "This version of TensorRT does not support training_mode == 1 in BatchNormalization.",
     )
     help = (
         "Call model.eval() before exporting. Pass training=self.training to F.dropout, and give BatchNorm "

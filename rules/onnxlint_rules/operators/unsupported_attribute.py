@@ -1,12 +1,31 @@
 from collections.abc import Iterator
 
-from onnxlint.api import FLOATS, Context, Hit, Node, Rule, carried_over, dtype_name, error, operators, trt
-from onnxlint_rules._evidence import OPERATOR_TABLE, PARSE_ERROR
-from onnxlint_rules.operators._nodes import CHECKERS, with_features
+from onnxlint.api import (
+    FLOATS,
+    Case,
+    Claim,
+    Context,
+    Hit,
+    Node,
+    Rule,
+    dtype_name,
+    error,
+    kinds,
+    operators,
+    parsing,
+    trt,
+)
+from onnxlint_rules._evidence import AT_PARSE, OPERATOR_TABLE, PARSE_ERROR
 
-DOCUMENTED = (PARSE_ERROR, error("parse", "documented", trt(), source=OPERATOR_TABLE))
-FROM_10_1 = (PARSE_ERROR, error("parse", "documented", trt("10.1"), source=OPERATOR_TABLE))
-CARRIED = (PARSE_ERROR, carried_over("parse"))
+DOCUMENTED = Case(
+    "`tf_half_pixel_for_nn` with another rounding, or activations that differ by direction",
+    PARSE_ERROR,
+    error("parse", "documented", trt(), source=OPERATOR_TABLE),
+)
+FROM_10_1 = Case(
+    "A sparse or string Constant", PARSE_ERROR, error("parse", "documented", trt("10.1"), source=OPERATOR_TABLE)
+)
+CARRIED = Case("The activation Affine", *AT_PARSE)
 ACTIVATIONS_PER_DIRECTION = {"RNN": 1, "GRU": 2, "LSTM": 3}
 
 HELP = {
@@ -24,6 +43,7 @@ HELP = {
     "TensorScatter mode": "Use the linear mode, and wrap the write indices before the model.",
     "Upsample mode": "Export with opset_version=11 or higher, which writes Resize.",
 }
+UNEVEN = Case("A DeformConv with uneven pads", error("parse", "documented", trt("10.1"), source=OPERATOR_TABLE))
 
 
 class UnsupportedAttribute(Rule):
@@ -41,27 +61,27 @@ class UnsupportedAttribute(Rule):
     | RNN, GRU, LSTM | other activations backward than forward; `input_forget` |
     | RandomNormal, RandomUniform | `dtype` other than FP32 or FP16 |
     | Constant | sparse and string values |
-
-    ## Builder message
-
-    ```text
-    Antialiasing is not supported currently.
-    The fmod attribute is set to 0. Inputs cannot be of floating point types.
-    ```
     """
 
     id = "unsupported-attribute"
-    ops = ("Constant", "DeformConv", "GRU", "LSTM", "Resize", "RNN")
-    claims = (PARSE_ERROR, error("parse", "documented", trt(), source=CHECKERS))
+    ops = ("Constant", "DeformConv", "Resize", *kinds.RECURRENT)
+    cases = (DOCUMENTED, FROM_10_1, CARRIED, UNEVEN)
+    builder_messages = (
+        "Antialiasing is not supported currently.",
+        "The fmod attribute is set to 0. Inputs cannot be of floating point types.",
+    )
+
+    def table_cases(self) -> list[Case]:
+        return operators.refusal_cases("attribute", _refusals)
 
     def check_graph(self, ctx: Context) -> Iterator[Hit]:
-        for node, feature, _ in with_features(ctx, "attribute"):
+        for node, feature, _ in parsing.with_features(ctx.graph, ctx.plugins, "attribute"):
             name = feature.removeprefix("attribute ")
             value = node.attrs.get(name, 0 if name == "fmod" else None)
-            if value is None or name == "training_mode" or _is_integer_mod(node):
+            if value is None or _is_integer_mod(node):
                 continue
             tried = 3 if name == "p" and value not in (1, 2) else value  # 3 stands for every other norm
-            if claims := operators.refusals(node.op, feature, str(tried)):
+            if claims := _refusals(node.op, feature, str(tried)):
                 shown = dtype_name(value) if name.endswith("type") and isinstance(value, int) else value
                 on = f" on {node.data.dtype}" if name == "fmod" else ""
                 advice = HELP.get(name) or HELP.get(f"{node.op} {name}", f"Export it with another {name}.")
@@ -80,10 +100,14 @@ class UnsupportedAttribute(Rule):
         elif node.op == "DeformConv":
             pads = node.attrs.get("pads", [])
             if pads[: len(pads) // 2] != pads[len(pads) // 2 :]:
-                claims = (error("parse", "documented", trt("10.1"), source=OPERATOR_TABLE),)
-                yield Hit(node, f"its pads {pads} differ between start and end.", claims, "Pad with F.pad first.")
+                yield Hit(node, f"its pads {pads} differ between start and end.", UNEVEN, "Pad with F.pad first.")
         else:
             yield from _recurrent(node)
+
+
+def _refusals(op: str, feature: str, value: str) -> tuple[Claim, ...]:
+    """training-mode reports its own attribute."""
+    return () if feature.endswith("training_mode") else operators.refusals(op, feature, value)
 
 
 def _is_integer_mod(node: Node) -> bool:

@@ -1,13 +1,10 @@
 from collections.abc import Iterator
 
-from onnxlint.api import Context, Hit, Rule, error, operators, trt
+from onnxlint.api import Case, Context, Hit, Rule, error, operators, trt
 from onnxlint_rules._evidence import OPERATOR_TABLE, PARSE_ERROR
 from onnxlint_rules.operators._equivalents import equivalents
 from onnxlint_rules.operators._nodes import available_in, is_standard, reaches
 from onnxlint_rules.operators._replacements import replacement
-
-#: These have rules of their own, which know more.
-ELSEWHERE = ("Sequence", "NonZero", "NonMaxSuppression")
 
 
 class UnsupportedOperator(Rule):
@@ -23,13 +20,6 @@ class UnsupportedOperator(Rule):
     The finding names the releases that have the operator. If you provide it as a plugin, pass
     `--plugin-op NAME`.
 
-    ## Builder message
-
-    ```text
-    Plugin not found, are the plugin name, version, and namespace correct?
-    In node 3 with name: /Det and operator: Det (checkDet): UNSUPPORTED_NODE: false
-    ```
-
     ## Fix
 
     Safe, where ONNX defines the operator by simpler ones, as it does Gelu, RMSNormalization and Attention. A
@@ -38,20 +28,31 @@ class UnsupportedOperator(Rule):
 
     id = "unsupported-operator"
     claims = (PARSE_ERROR, error("parse", "documented", trt(), source=OPERATOR_TABLE))
+    builder_messages = (
+        "Plugin not found, are the plugin name, version, and namespace correct?",
+        "In node 3 with name: /Det and operator: Det (checkDet): UNSUPPORTED_NODE: false",
+    )
     help = (
         "Export with a lower opset_version so that it is written with simpler operators, or move this step out "
         "of the model. If you have a plugin for it, pass --plugin-op with its name."
     )
     fixable = True
 
+    def table_cases(self) -> list[Case]:
+        return operators.missing_cases(lambda name: is_standard(name) and not _has_own_rule(name))
+
     def check_graph(self, ctx: Context) -> Iterator[Hit]:
         for op in sorted(ctx.graph.ops):
             nodes = ctx.graph.nodes_of(op)
             name = nodes[0].op_type
-            if name in ctx.plugins or any(word in name for word in ELSEWHERE):
+            if name in ctx.plugins or _has_own_rule(name):
                 continue
             claims = operators.missing(name)
-            if reaches(claims, ctx) and is_standard(nodes[0]):
+            if reaches(claims, ctx) and is_standard(name, nodes[0].domain):
                 message = f"the parser has no {name} operator.{available_in(name)}"
                 for node in nodes:
                     yield Hit(node, message, claims, replacement(name, node.domain), fixes=equivalents(node, ctx.graph))
+
+
+def _has_own_rule(name: str) -> bool:
+    return any(word in name for word in ("Sequence", "NonZero", "NonMaxSuppression"))

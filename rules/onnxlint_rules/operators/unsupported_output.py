@@ -1,8 +1,6 @@
 from collections.abc import Iterator
 
-from onnxlint.api import Context, Edit, Fix, Hit, Node, Rule, by_definition, error, operators, trt
-from onnxlint_rules._evidence import PARSE_ERROR
-from onnxlint_rules.operators._nodes import CHECKERS, with_features
+from onnxlint.api import Case, Claim, Context, Edit, Fix, Hit, Node, Rule, by_definition, operators, parsing
 
 
 class UnsupportedOutput(Rule):
@@ -14,27 +12,24 @@ class UnsupportedOutput(Rule):
     refuses a node that names those outputs, even if nothing reads them. PyTorch's `native_layer_norm`
     leaves them in an export that wasn't optimized.
 
-    ## Builder message
-
-    ```text
-    This version of TensorRT doesn't support mode than 1 outputs for LayerNormalization nodes!
-    ```
-
     ## Fix
 
     Safe. Outputs that nothing reads are deleted. A LayerNormalization whose statistics are read is spelled out.
     """
 
     id = "unsupported-output"
-    claims = (PARSE_ERROR, error("parse", "documented", trt("10.0"), source=CHECKERS))
+    builder_messages = ("This version of TensorRT doesn't support mode than 1 outputs for LayerNormalization nodes!",)
     fixable = True
 
+    def table_cases(self) -> list[Case]:
+        return operators.refusal_cases("output", _refusals)
+
     def check_graph(self, ctx: Context) -> Iterator[Hit]:
-        for node, feature, _ in with_features(ctx, "output"):
-            if node.op == "MaxPool" or node.attrs.get("training_mode"):
-                continue  # maxpool-indices and training-mode report these
+        for node, feature, _ in parsing.with_features(ctx.graph, ctx.plugins, "output"):
+            if node.attrs.get("training_mode"):
+                continue  # training-mode reports it
             extra = {position: value for position, value in enumerate(node.outputs) if position and value}
-            if extra and (claims := operators.refusals(node.op, feature, str(min(extra)))):
+            if extra and (claims := _refusals(node.op, feature, str(min(extra)))):
                 names = ", ".join(value.name for value in extra.values())
                 if any(value.consumers or value.leaves_scope for value in extra.values()):
                     advice = "Compute the statistics yourself, with x.mean(...) and x.var(...)."
@@ -44,6 +39,11 @@ class UnsupportedOutput(Rule):
                     fixes = _first_output_only(node)
                 message = f"the parser takes only its first output, and it also has {names}."
                 yield Hit(node, message, claims, advice, fixes=fixes)
+
+
+def _refusals(op: str, feature: str, position: str) -> tuple[Claim, ...]:
+    """maxpool-indices reports its own output."""
+    return () if op == "MaxPool" else operators.refusals(op, feature, position)
 
 
 def _first_output_only(node: Node) -> list[Fix]:

@@ -1,35 +1,19 @@
 from collections.abc import Iterator
 
-from onnxlint.api import (
-    BITS,
-    Claim,
-    Context,
-    Hit,
-    Node,
-    Rule,
-    Tensor,
-    Value,
-    carried_over,
-    dtype_name,
-    error,
-    trt,
-)
-from onnxlint_rules._evidence import CHANGELOG, OPERATOR_TABLE, PARSE_ERROR, PARSER
+from onnxlint.api import BITS, Case, Context, Hit, Node, Rule, Tensor, Value, carried_over, dtype_name, error, trt
+from onnxlint_rules._evidence import CHANGELOG, IN_PARSER, OPERATOR_TABLE, PARSE_ERROR
 
 ALWAYS = frozenset({"bool", "float16", "float32", "float64", "int8", "int32", "int64", "uint8"})
-NEVER = (PARSE_ERROR, error("parse", "documented", trt(), source=PARSER))
+FROM_10 = Case("BF16, FP8 or INT4", error("parse", "documented", trt(None, "8.6"), source=OPERATOR_TABLE))
+FP4 = Case("FP4", error("parse", "documented", trt(None, "10.7"), source=CHANGELOG))
+E8M0 = Case(
+    "E8M0",
+    PARSE_ERROR,
+    error("parse", "documented", trt(None, "10.11"), source=CHANGELOG),
+    carried_over("parse", caveat="It takes E8M0 scales only through its TRT_MXFP8 operators."),
+)
 #: The types that only some releases have.
-LATER: dict[str, tuple[Claim, ...]] = {
-    "bfloat16": (error("parse", "documented", trt(None, "8.6"), source=OPERATOR_TABLE),),
-    "float8e4m3fn": (error("parse", "documented", trt(None, "8.6"), source=OPERATOR_TABLE),),
-    "int4": (error("parse", "documented", trt(None, "8.6"), source=OPERATOR_TABLE),),
-    "float4e2m1": (error("parse", "documented", trt(None, "10.7"), source=CHANGELOG),),
-    "float8e8m0": (
-        PARSE_ERROR,
-        error("parse", "documented", trt(None, "10.11"), source=CHANGELOG),
-        carried_over("parse", caveat="It takes E8M0 scales only through its TRT_MXFP8 operators."),
-    ),
-}
+LATER = {"bfloat16": FROM_10, "float8e4m3fn": FROM_10, "int4": FROM_10, "float4e2m1": FP4, "float8e8m0": E8M0}
 INSTEAD = {
     "bfloat16": "Export in float16 or float32, or move to TensorRT 10.",
     "complex": "Keep the real and imaginary parts as two float tensors, as torch.view_as_real does.",
@@ -58,19 +42,17 @@ class UnsupportedTensorType(Rule):
     TensorRT has no INT16, no unsigned type wider than 8 bits, no UINT4 or 2-bit type, no string or complex
     type, and of FP8 only E4M3FN. TensorRT 8.6 also lacks BF16, FP8 and INT4, and FP4 came with 10.8. Model
     inputs and outputs must be plain tensors. The parser refuses such a tensor even if nothing uses it.
-
-    ## Builder message
-
-    ```text
-    Failed to convert ONNX date type to TensorRT data type.
-    Failed to import initializer
-    Unsupported data type for the Cast operator!
-    ```
     """
 
     id = "unsupported-tensor-type"
     ops = ("Cast", "Constant", "ConstantOfShape")
-    claims = NEVER
+    claims = IN_PARSER
+    cases = (FROM_10, FP4, E8M0)
+    builder_messages = (
+        "Failed to convert ONNX date type to TensorRT data type.",
+        "Failed to import initializer",
+        "Unsupported data type for the Cast operator!",
+    )
 
     def check(self, node: Node, ctx: Context) -> Iterator[Hit]:
         given = node.attrs.get("to" if node.op == "Cast" else "value")

@@ -1,10 +1,12 @@
 from collections.abc import Iterator
 
-from onnxlint.api import Context, Hit, Node, Rule, note, trt, warning
+from onnxlint.api import Case, Context, Hit, Node, Rule, note, trt, warning
 from onnxlint_rules._evidence import BLACKWELL, EARLIER_RELEASE
 
 REPORT = "https://github.com/NVIDIA/TensorRT-Model-Connect/pull/1326"
-FOR_WEIGHTS = (note("build", "reported", trt(sm=BLACKWELL), source=REPORT, caveat="Weights may be exempt."),)
+FOR_WEIGHTS = Case(
+    "It quantizes weights", note("build", "reported", trt(sm=BLACKWELL), source=REPORT, caveat="Weights may be exempt.")
+)
 
 
 class Fp4StaticQuantize(Rule):
@@ -14,12 +16,6 @@ class Fp4StaticQuantize(Rule):
 
     TensorRT 11.1 and 11.3 on sm_100 refused a blocked quantize layer with an FP4 output. The report used the
     network API; the parser makes the same layer from QuantizeLinear. TensorRT-RTX builds it for sm_120.
-
-    ## Builder message
-
-    ```text
-    Blockwise quantization requires output type to be int8 or fp8e4m3
-    ```
     """
 
     id = "fp4-static-quantize"
@@ -28,6 +24,8 @@ class Fp4StaticQuantize(Rule):
         warning("build", "reported", trt("11.1", sm=BLACKWELL), source=REPORT),
         warning("build", "reported", trt(sm=BLACKWELL), source=REPORT, caveat=EARLIER_RELEASE),
     )
+    cases = (FOR_WEIGHTS,)
+    builder_messages = ("Blockwise quantization requires output type to be int8 or fp8e4m3",)
     help = "Quantize activations to FP4 with TensorRT's dynamic quantization, and store weights already quantized."
 
     def check(self, node: Node, ctx: Context) -> Iterator[Hit]:

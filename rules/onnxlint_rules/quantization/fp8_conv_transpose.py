@@ -1,8 +1,7 @@
 from collections.abc import Iterator
 
-from onnxlint.api import Context, Hit, Node, Rule, rtx, warning
+from onnxlint.api import Context, Hit, Node, Rule, qdq, rtx, warning
 from onnxlint_rules._evidence import RTX_MATRIX, WITH_FP8
-from onnxlint_rules.fusion._patterns import quantized_type
 
 
 class Fp8ConvTranspose(Rule):
@@ -20,5 +19,5 @@ class Fp8ConvTranspose(Rule):
     help = "Leave this layer unquantized, in FP16."
 
     def check(self, node: Node, ctx: Context) -> Iterator[Hit]:
-        if quantized_type(node) == "float8e4m3fn":
+        if qdq.quantized_type(node) == "float8e4m3fn":
             yield Hit(node, "it is an FP8 transposed convolution, which builds but is outside the support matrix.")

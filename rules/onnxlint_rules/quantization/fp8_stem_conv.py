@@ -1,8 +1,7 @@
 from collections.abc import Iterator
 
-from onnxlint.api import Context, Hit, Node, Rule, trt, warning
+from onnxlint.api import Context, Hit, Node, Rule, qdq, trt, warning, windows
 from onnxlint_rules._evidence import TRT_ISSUES, WITH_FP8
-from onnxlint_rules.fusion._patterns import channels_per_group, groups, quantized_type
 
 REPORT = f"{TRT_ISSUES}/3987"
 PROMISED = "A fix was promised for 10.4, but it isn't known to cover this."
@@ -18,12 +17,6 @@ class Fp8StemConv(Rule):
     the model once that layer was left out. The report doesn't separate the channel count from the kernel size.
     This rule goes by the count, and fires below 16: NVIDIA's Model Optimizer doesn't quantize such layers to
     FP8 either, because they get slower.
-
-    ## Builder message
-
-    ```text
-    Could not find any implementation for node
-    ```
     """
 
     id = "fp8-stem-conv"
@@ -32,9 +25,15 @@ class Fp8StemConv(Rule):
         warning("build", "reported", trt("10.0", "10.3", sm=WITH_FP8), source=REPORT),
         warning("build", "reported", trt("10.4", sm=WITH_FP8), source=REPORT, caveat=PROMISED),
     )
+    builder_messages = ("Could not find any implementation for node",)
     help = "Disable the input and weight quantizers of this layer, as modelopt.onnx.quantization does."
 
     def check(self, node: Node, ctx: Context) -> Iterator[Hit]:
-        channels = channels_per_group(node)
-        if channels and groups(node) == 1 and channels[0] < FEWEST_CHANNELS and quantized_type(node) == "float8e4m3fn":
+        channels = windows.channels_per_group(node)
+        if (
+            channels
+            and windows.groups(node) == 1
+            and channels[0] < FEWEST_CHANNELS
+            and qdq.quantized_type(node) == "float8e4m3fn"
+        ):
             yield Hit(node, f"this FP8 convolution has {channels[0]} input channels, and may have no kernel.")

@@ -1,8 +1,7 @@
 from collections.abc import Iterator
 
-from onnxlint.api import Context, Hit, Node, Rule, trt, warning
+from onnxlint.api import Context, Hit, Node, Rule, qdq, trt, warning, windows
 from onnxlint_rules._evidence import TRT_ISSUES
-from onnxlint_rules.fusion._patterns import channels_per_group, groups, quantized_type
 
 CAVEAT = "This was reported on 8.4 and fixed by 10.9; the first release with the fix isn't known."
 
@@ -23,10 +22,10 @@ class Int8ConvTransposeChannels(Rule):
     help = "Leave this layer unquantized, give each group a multiple of 4 channels, or use TensorRT 10.9 or later."
 
     def check(self, node: Node, ctx: Context) -> Iterator[Hit]:
-        channels = channels_per_group(node)
-        if not channels or quantized_type(node) != "int8":
+        channels = windows.channels_per_group(node)
+        if not channels or qdq.quantized_type(node) != "int8":
             return
-        if min(channels) < 4 or (groups(node) > 1 and any(count % 4 for count in channels)):
+        if min(channels) < 4 or (windows.groups(node) > 1 and any(count % 4 for count in channels)):
             yield Hit(
                 node,
                 f"this INT8 transposed convolution has {channels[0]} input and {channels[1]} output channels "

@@ -1,10 +1,12 @@
 from collections.abc import Iterator
 
-from onnxlint.api import Context, Hit, Node, Rule, error, trt, warning
-from onnxlint_rules._evidence import PARSE_ERROR, PARSER
-from onnxlint_rules.quantization._qdq import QDQ
+from onnxlint.api import Case, Context, Hit, Node, Rule, kinds, trt, warning
+from onnxlint_rules._evidence import IN_PARSER, PARSER
 
-INT4 = (warning("parse", "documented", trt(), source=PARSER, caveat="TensorRT-RTX allows it for INT4 weights."),)
+INT4 = Case(
+    "The input is INT4",
+    warning("parse", "documented", trt(), source=PARSER, caveat="TensorRT-RTX allows it for INT4 weights."),
+)
 
 
 class NonPositiveScale(Rule):
@@ -14,17 +16,13 @@ class NonPositiveScale(Rule):
 
     The parser checks every stored scale. A zero comes from a channel whose weights are all zero, from a
     tensor that was zero throughout calibration, or from a tiny FP32 scale that was converted to FP16.
-
-    ## Builder message
-
-    ```text
-    Scale coefficients must all be positive
-    ```
     """
 
     id = "non-positive-scale"
-    ops = QDQ
-    claims = (PARSE_ERROR, error("parse", "documented", trt(), source=PARSER))
+    ops = kinds.QDQ
+    claims = IN_PARSER
+    cases = (INT4,)
+    builder_messages = ("Scale coefficients must all be positive",)
     help = "Clamp the scales before export, as in scale.clamp(min=1e-7), and calibrate on data that uses every layer."
 
     def check(self, node: Node, ctx: Context) -> Iterator[Hit]:

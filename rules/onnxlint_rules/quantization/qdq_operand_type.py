@@ -1,19 +1,19 @@
 from collections.abc import Iterator
 
-from onnxlint.api import FLOATS, Context, Hit, Node, Rule, carried_over, dtype_name, error, trt, warning
-from onnxlint_rules._evidence import OPERATOR_TABLE, PARSE_ERROR, PARSER
-from onnxlint_rules.fusion._paths import upstream
-from onnxlint_rules.quantization._qdq import COMMUTING, QDQ
+from onnxlint.api import FLOATS, Case, Context, Hit, Node, Rule, dtype_name, error, kinds, qdq, trt, walks, warning
+from onnxlint_rules._evidence import AT_PARSE, OPERATOR_TABLE, PARSE_ERROR, PARSER
 from onnxlint_rules.quantization._signed import signed_fixes
 
 QUANTIZED = ("int8", "float8e4m3fn", "int4", "float4e2m1")
 IN_TABLE = (PARSE_ERROR, error("parse", "documented", trt(), source=OPERATOR_TABLE))
-CARRIED = (PARSE_ERROR, carried_over("parse"))
-UNSIGNED = (
+CARRIED = Case("Its `output_dtype` is wrong", *AT_PARSE)
+UNSIGNED = Case(
+    "It quantizes to UINT8",
     error("parse", "documented", trt(last="10.9"), source=PARSER),
     warning("parse", "documented", trt(), source=OPERATOR_TABLE, caveat="UINT8 is not among the documented types."),
 )
 USE_INT8 = "Quantize to INT8: quantize_static(..., activation_type=QuantType.QInt8, weight_type=QuantType.QInt8)."
+FROM_UNSIGNED = Case("It dequantizes UINT8 weights or inputs", PARSE_ERROR, *UNSIGNED)
 
 
 class QdqOperandType(Rule):
@@ -25,22 +25,20 @@ class QdqOperandType(Rule):
     weights and inputs are refused. TensorRT-RTX does build a QuantizeLinear with a UINT8 zero point, by
     treating it as INT8.
 
-    ## Builder message
-
-    ```text
-    Found unsupported input type of UINT8
-    input has type Int32 but must have type Float, Half, or BFloat16.
-    Attribute output_dtype specifies an unsupported data type
-    ```
-
     ## Fix
 
     Safe. Stored UINT8 weights become INT8, if they fit once the zero point is taken off.
     """
 
     id = "qdq-operand-type"
-    ops = QDQ
+    ops = kinds.QDQ
     claims = IN_TABLE
+    cases = (CARRIED, UNSIGNED, FROM_UNSIGNED)
+    builder_messages = (
+        "Found unsupported input type of UINT8",
+        "input has type Int32 but must have type Float, Half, or BFloat16.",
+        "Attribute output_dtype specifies an unsupported data type",
+    )
     help = USE_INT8
     fixable = True
 
@@ -57,10 +55,10 @@ class QdqOperandType(Rule):
             elif zero and zero.dtype == "uint8":
                 yield Hit(node, "it quantizes to UINT8.", UNSIGNED, fixes=signed_fixes(node))
         elif dtype == "uint8":
-            origin, _ = upstream(node.data, lambda step: step.op in COMMUTING - {"Cast"})
+            origin = walks.origin(node.data, qdq.COMMUTING - kinds.CASTS)
             if origin.tensor is not None or origin.kind == "input":
                 message = f"it dequantizes '{node.data.name}', which is UINT8."
-                yield Hit(node, message, (PARSE_ERROR, *UNSIGNED), fixes=signed_fixes(node))
+                yield Hit(node, message, FROM_UNSIGNED, fixes=signed_fixes(node))
         elif dtype in (*FLOATS, "bool", "int64"):
             yield Hit(node, f"it dequantizes '{node.data.name}', which is {dtype}.")
         elif wanted and wanted not in FLOATS:

@@ -1,12 +1,10 @@
 from collections.abc import Iterator
 
-from onnxlint.api import Context, Edit, Fix, Hit, Node, Rule, Value, error, trt, warning
-from onnxlint_rules._evidence import HEADER
-from onnxlint_rules.fusion._paths import HALF_TYPES
-from onnxlint_rules.quantization._qdq import in_compiler, storage_type
+from onnxlint.api import HALF_TYPES, Case, Context, Edit, Fix, Hit, Node, Rule, Value, error, qdq, trt, warning
+from onnxlint_rules._evidence import HEADER, IN_COMPILER
 
 REPORT = "https://github.com/NVIDIA/Model-Optimizer/issues/118"
-FOR_INT8 = (warning("build", "documented", trt("11.0"), source=HEADER),)
+FOR_INT8 = Case("It quantizes to INT8", warning("build", "documented", trt("11.0"), source=HEADER))
 
 
 class QuantizeScaleType(Rule):
@@ -16,12 +14,6 @@ class QuantizeScaleType(Rule):
 
     An FP32 scale goes with any input, but an FP16 or BF16 scale must have the input's type. The mismatch comes
     from converting a model to 16 bits while keeping some layers in FP32. TensorRT-RTX overlooks it for INT8.
-
-    ## Builder message
-
-    ```text
-    Could not infer output types for operation: quantize ... No matching rules found for input operand types
-    ```
 
     ## Fix
 
@@ -33,7 +25,11 @@ class QuantizeScaleType(Rule):
     claims = (
         error("build", "documented", trt("11.0"), source=HEADER),
         warning("build", "reported", trt(), source=REPORT),
-        *in_compiler(),
+        *IN_COMPILER,
+    )
+    cases = (FOR_INT8,)
+    builder_messages = (
+        "Could not infer output types for operation: quantize ... No matching rules found for input operand types",
     )
     help = "Give the scale the type of the tensor that it quantizes: scale.to(x.dtype)."
     fixable = True
@@ -43,7 +39,7 @@ class QuantizeScaleType(Rule):
         if scale and scale.dtype in HALF_TYPES and node.data.dtype not in (scale.dtype, None, "int32"):
             fixable = scale.tensor is not None and node.data.dtype == "float32"
             fixes = [Fix("safe", "Store its scale as FP32", lambda: _widened(node, scale))] if fixable else []
-            claims = FOR_INT8 if storage_type(node.result) == "int8" else None
+            claims = FOR_INT8 if qdq.storage_type(node.result) == "int8" else None
             yield Hit(node, f"its input is {node.data.dtype} and its scale {scale.dtype}.", claims, fixes=fixes)
 
 

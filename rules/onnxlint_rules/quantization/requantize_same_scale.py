@@ -2,9 +2,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from onnxlint.api import Context, Hit, Node, Rule
-from onnxlint_rules.fusion._paths import upstream
-from onnxlint_rules.quantization._qdq import COMMUTING, in_compiler, storage_type
+from onnxlint.api import Context, Hit, Node, Rule, qdq, walks
+from onnxlint_rules._evidence import IN_COMPILER
 
 
 class RequantizeSameScale(Rule):
@@ -15,25 +14,20 @@ class RequantizeSameScale(Rule):
     TensorRT-RTX removes a DequantizeLinear and a following QuantizeLinear whose scales are equal, without
     comparing their types. It looks through reshapes, slices, Concat and MaxPool to do so. It builds with another
     scale, or with a Relu between the two.
-
-    ## Builder message
-
-    ```text
-    Mismatched type for tensor y, f8 vs. expected type:i8.
-    ```
     """
 
     id = "requantize-same-scale"
     ops = ("QuantizeLinear",)
-    claims = in_compiler()
+    claims = IN_COMPILER
+    builder_messages = ("Mismatched type for tensor y, f8 vs. expected type:i8.",)
     help = "Quantize the tensor once, to the type that the next layer needs, or calibrate a scale for each type."
 
     def check(self, node: Node, ctx: Context) -> Iterator[Hit]:
-        origin, _ = upstream(node.data, lambda step: step.op in COMMUTING - {"Concat"})
+        origin = walks.origin(node.data, qdq.COMMUTING - {"Concat"})
         joined = origin.made_by("Concat")
         for value in joined.operands if joined else [origin]:
-            source = value.made_by("DequantizeLinear")
-            types = storage_type(source.data) if source else None, storage_type(node.result)
+            source = walks.maker(value, ["DequantizeLinear"])
+            types = qdq.storage_type(source.data) if source else None, qdq.storage_type(node.result)
             if source and None not in types and types[0] != types[1] and _same_scale(source, node):
                 message = f"it quantizes to {types[1]} what '{source.label}' dequantized from {types[0]}"
                 yield Hit(node, f"{message}, with the same scale.", related=[source])

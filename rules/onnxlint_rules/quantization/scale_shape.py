@@ -1,39 +1,38 @@
 from collections.abc import Iterator
 
 from onnxlint.api import (
+    Case,
     Claim,
     Context,
     Hit,
     Node,
     Rule,
     Shape,
-    carried_over,
     error,
     format_shape,
+    kinds,
     rtx,
     static,
     trt,
     warning,
 )
-from onnxlint_rules._evidence import BUILD_ERROR, HEADER, PARSE_ERROR, PARSER
-from onnxlint_rules.quantization._qdq import QDQ
+from onnxlint_rules._evidence import AT_PARSE, BUILD_ERROR, HEADER, IN_PARSER, PARSE_ERROR
 
-IN_PARSER = (PARSE_ERROR, error("parse", "documented", trt(), source=PARSER))
-IN_HEADER = (PARSE_ERROR, error("parse", "documented", trt(), source=HEADER))
-CARRIED = (PARSE_ERROR, carried_over("parse"))
-UP_TO_1_6 = error("parse", "measured", rtx(last="1.6"))
-WEIGHTS_ONLY = (warning("build", "documented", trt(), source=HEADER),)
-NO_SCALAR = warning("parse", "documented", trt("10.3"), source=HEADER)
-ONLY_INT4_WEIGHTS = (
-    error(
-        "parse",
-        "documented",
-        trt(last="10.3"),
-        source="https://github.com/NVIDIA/TensorRT/blob/v10.3.0/include/NvInfer.h",
-    ),
+IN_HEADER = Case(
+    "Blocks along an axis before the last two", PARSE_ERROR, error("parse", "documented", trt(), source=HEADER)
+)
+CARRIED = Case("A scale for blocks has the wrong shape", *AT_PARSE)
+NO_SUCH_AXIS = Case("One scale, and an `axis` that the input lacks", error("parse", "measured", rtx(last="1.6")))
+WEIGHTS_ONLY = Case("A scale for each channel of an activation", warning("build", "documented", trt(), source=HEADER))
+SCALAR = Case("The input is a scalar", warning("parse", "documented", trt("10.3"), source=HEADER))
+OLD_HEADER = "https://github.com/NVIDIA/TensorRT/blob/v10.3.0/include/NvInfer.h"
+ONLY_INT4_WEIGHTS = Case(
+    "Blocks on anything but a stored INT4 matrix", error("parse", "documented", trt(last="10.3"), source=OLD_HEADER)
 )
 
 Problem = tuple[str, tuple[Claim, ...]]
+STORED_SCALAR = Case("It dequantizes a stored scalar", BUILD_ERROR, SCALAR[0]._replace(severity="error"))
+OTHER_AXIS = Case("The blocks are not along `axis`", error("parse", "measured", rtx("1.7")))
 
 
 class ScaleShape(Rule):
@@ -49,20 +48,18 @@ class ScaleShape(Rule):
       be a stored INT4 matrix.
 
     The zero point has as many elements as the scale.
-
-    ## Builder message
-
-    ```text
-    The number of scales is not equal to the number of output channels.
-    The blocking dimension must be the last or second to last dimension
-    The scale and zero point must have the same volume.
-    Axis must be in the range [0, nbDims (0)]
-    ```
     """
 
     id = "scale-shape"
-    ops = QDQ
+    ops = kinds.QDQ
     claims = IN_PARSER
+    cases = (IN_HEADER, CARRIED, NO_SUCH_AXIS, WEIGHTS_ONLY, SCALAR, ONLY_INT4_WEIGHTS, STORED_SCALAR, OTHER_AXIS)
+    builder_messages = (
+        "The number of scales is not equal to the number of output channels.",
+        "The blocking dimension must be the last or second to last dimension",
+        "The scale and zero point must have the same volume.",
+        "Axis must be in the range [0, nbDims (0)]",
+    )
     help = "Quantize per tensor, per output channel, or in blocks along the last axis or the one before it."
 
     def check(self, node: Node, ctx: Context) -> Iterator[Hit]:
@@ -89,11 +86,11 @@ class ScaleShape(Rule):
 
 def _per_tensor(node: Node, rank: int) -> Iterator[Hit]:
     axis, advice = node.attrs.get("axis", 1), "Give the tensor the shape [1], or leave a scalar unquantized."
-    checked = [UP_TO_1_6] if not -rank <= axis <= rank else []
+    checked = () if -rank <= axis <= rank else NO_SUCH_AXIS
     if rank == 0:
-        stored = [BUILD_ERROR] if node.op == "DequantizeLinear" and node.data.tensor is not None else []
-        on_classic = NO_SCALAR._replace(severity="error") if stored else NO_SCALAR
-        yield Hit(node, f"its input '{node.data.name}' is a scalar.", [*checked, *stored, on_classic], advice)
+        stored = node.op == "DequantizeLinear" and node.data.tensor is not None
+        claims = (*checked, *(STORED_SCALAR if stored else SCALAR))
+        yield Hit(node, f"its input '{node.data.name}' is a scalar.", claims, advice)
     elif checked:
         yield Hit(node, f"its axis is {axis}, and its input has rank {rank}.", checked, "Drop the axis attribute.")
 
@@ -112,6 +109,6 @@ def _blocks(node: Node, shape: Shape, scales: tuple[int, ...]) -> Iterator[Probl
             IN_HEADER,
         )
     elif known and known[0] != node.attrs.get("axis", 1) % len(shape):
-        yield f"{found}, but its axis isn't {known[0]}.", (error("parse", "measured", rtx("1.7")),)
+        yield f"{found}, but its axis isn't {known[0]}.", OTHER_AXIS
     elif len(shape) != 2 or not node.data.is_constant or "int4" not in (node.data.dtype, node.result.dtype):
         yield "it has blocks, which this release takes only for a stored INT4 matrix.", ONLY_INT4_WEIGHTS

@@ -2,14 +2,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from onnxlint.api import Context, Hit, Node, Rule, error, trt, warning
+from onnxlint.api import Case, Context, Hit, Node, Rule, error, kinds, trt, walks, warning
 from onnxlint_rules._evidence import BUILD_ERROR, HEADER, PARSE_ERROR
-from onnxlint_rules.fusion._paths import upstream
-from onnxlint_rules.quantization._qdq import QDQ
 from onnxlint_rules.quantization._signed import signed_fixes
 
 DLA_FLAG = "The DLA takes it with the parser flag ENABLE_UINT8_AND_ASYMMETRIC_QUANTIZATION_DLA."
-NOT_STORED = (BUILD_ERROR, error("build", "documented", trt(), source=HEADER))
+NOT_STORED = Case(
+    "The zero point is not a stored constant", BUILD_ERROR, error("build", "documented", trt(), source=HEADER)
+)
 
 
 class ZeroPoint(Rule):
@@ -21,13 +21,6 @@ class ZeroPoint(Rule):
     otherwise, and so is PyTorch's default observer. The zero point must also be an initializer or a Constant,
     seen through Cast and Identity at most. For FP8 the parser reads only its type.
 
-    ## Builder message
-
-    ```text
-    Assertion failed: shiftIsAllZeros(zeroPoint): Non-zero zero point is not supported.
-    IQuantizeLayer/IDequantizeLayer y has `zero_point` which is not an initializer.
-    ```
-
     ## Fix
 
     Safe, where shifting by the zero point gives INT8 exactly: a UINT8 pair with zero point 128, and stored
@@ -35,11 +28,16 @@ class ZeroPoint(Rule):
     """
 
     id = "zero-point"
-    ops = QDQ
+    ops = kinds.QDQ
     claims = (
         PARSE_ERROR,
         warning("parse", "documented", trt("10.11", dla=True), source=HEADER, caveat=DLA_FLAG),
         error("parse", "documented", trt(), source=HEADER),
+    )
+    cases = (NOT_STORED,)
+    builder_messages = (
+        "Assertion failed: shiftIsAllZeros(zeroPoint): Non-zero zero point is not supported.",
+        "IQuantizeLayer/IDequantizeLayer y has `zero_point` which is not an initializer.",
     )
     help = (
         "Quantize symmetrically to INT8: quantize_static(..., activation_type=QuantType.QInt8, extra_options="
@@ -51,7 +49,7 @@ class ZeroPoint(Rule):
         zero = node.input(2)
         if zero is None or zero.dtype not in ("int8", "uint8", "int4", "float4e2m1"):
             return
-        stored, _ = upstream(zero, lambda step: step.op in ("Cast", "Identity"))
+        stored, _ = walks.upstream(zero, kinds.CASTS | {"Identity"}, noops=False)
         if stored.tensor is None:
             if stored.kind != "undefined":
                 advice = "Store the zero point as an initializer, or fold the nodes that compute it."

@@ -1,10 +1,10 @@
 from collections.abc import Iterator
 
-from onnxlint.api import Context, Hit, Node, Rule, error, rtx
+from onnxlint.api import Case, Context, Hit, Node, Rule, error, rtx
 from onnxlint_rules._evidence import BUILD_ERROR
 
 REPORT = "https://github.com/NVIDIA/TensorRT-RTX/issues/36"
-NON_ZERO = (error("parse", "measured", rtx("1.6"), source=REPORT), BUILD_ERROR._replace(source=REPORT))
+NON_ZERO = Case("NonZero", error("parse", "measured", rtx("1.6"), source=REPORT), BUILD_ERROR._replace(source=REPORT))
 MASK = "Keep the size fixed: write torch.where(mask, x, 0) in place of x[mask], x[mask] = y or nonzero()."
 AFTERWARDS = "Return the top-k boxes and scores, and run non-maximum suppression after the engine."
 
@@ -16,18 +16,16 @@ class DataDependentOperator(Rule):
 
     The length of their output depends on the data. Classic TensorRT has layers for both; TensorRT-RTX has no
     kernel for either. PyTorch exports NonZero for boolean indexing, `masked_select` and one-argument `where`.
-
-    ## Builder message
-
-    ```text
-    NonZero plugin creator version 1 was not found in plugin registry.
-    Assertion !layerImpls.empty() failed. ... has no runners that implement it
-    ```
     """
 
     id = "data-dependent-operator"
     ops = ("NonMaxSuppression", "NonZero")
     claims = (BUILD_ERROR,)
+    cases = (NON_ZERO,)
+    builder_messages = (
+        "NonZero plugin creator version 1 was not found in plugin registry.",
+        "Assertion !layerImpls.empty() failed. ... has no runners that implement it",
+    )
 
     def check(self, node: Node, ctx: Context) -> Iterator[Hit]:
         if node.op not in ctx.plugins:

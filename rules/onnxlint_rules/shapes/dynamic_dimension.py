@@ -1,6 +1,7 @@
 from collections.abc import Collection, Iterator
 
 from onnxlint.api import (
+    Case,
     Claim,
     Context,
     Hit,
@@ -10,22 +11,30 @@ from onnxlint.api import (
     Value,
     carried_over,
     error,
+    kinds,
+    parsing,
     shape_operands,
     trt,
     warning,
 )
-from onnxlint_rules._evidence import BUILD_ERROR, HEADER, OPERATOR_TABLE, PARSE_ERROR
-from onnxlint_rules.quantization._qdq import QDQ
+from onnxlint_rules._evidence import AT_PARSE, BUILD_ERROR, HEADER, OPERATOR_TABLE, PARSE_ERROR
 
 REPORT = "https://github.com/onnx/onnx-tensorrt/issues/495"
-CHANNELS = warning("build", "reported", trt(), source=REPORT)
-IN_HEADER = (PARSE_ERROR, error("parse", "documented", trt(), source=HEADER))
+CHANNELS = Case("The channels of a Conv's input", warning("build", "reported", trt(), source=REPORT))
+IN_HEADER = error("parse", "documented", trt(), source=HEADER)
 SIZED_BY_AN_INPUT = ("ConstantOfShape", "Expand", "Pad", "Reshape", "Resize", "Slice", "Tile")
-CARRIED = (PARSE_ERROR, carried_over("parse"))
+
 MAY_BE_PROVEN = "Its length is computed, and the parser may be able to prove it constant."
 IN_TABLE = error("parse", "documented", trt("10.1"), source=OPERATOR_TABLE)
-EYE_LIKE = (PARSE_ERROR, IN_TABLE, carried_over("parse"))
-ONE_HOT = (BUILD_ERROR, IN_TABLE._replace(stage="build"), carried_over("build"))
+EYE_LIKE = Case("EyeLike", PARSE_ERROR, IN_TABLE, carried_over("parse"))
+ONE_HOT = Case("Hardmax, OneHot", BUILD_ERROR, IN_TABLE._replace(stage="build"), carried_over("build"))
+GROUPED = Case("The channels of a ConvTranspose, or of a grouped Conv with computed weights", PARSE_ERROR, IN_HEADER)
+COMPUTED: dict[tuple[Claim, ...], Case] = {
+    claims: Case(
+        f"{name}, if the length is computed", *(c._replace(severity="warning", caveat=MAY_BE_PROVEN) for c in claims)
+    )
+    for name, claims in (("Weights, scales or sizes", AT_PARSE), (GROUPED.name, GROUPED), (EYE_LIKE.name, EYE_LIKE))
+}
 
 
 class DynamicDimension(Rule):
@@ -43,19 +52,17 @@ class DynamicDimension(Rule):
     | Hardmax, OneHot | the axis or the depth, unless the profile has one length for it |
 
     The parser decides from the file, before it has seen the profile, so giving one shape doesn't help.
-
-    ## Builder message
-
-    ```text
-    number of channels in `input` tensor must not be dynamic
-    Invalid number of output channels: -1
-    Depth input of IOneHotLayer must be a build time constant
-    ```
     """
 
     id = "dynamic-dimension"
-    ops = (*SIZED_BY_AN_INPUT, *QDQ, "Conv", "ConvTranspose", "EyeLike", "Hardmax", "OneHot")
-    claims = CARRIED
+    ops = (*SIZED_BY_AN_INPUT, *kinds.QDQ, "Conv", "ConvTranspose", "EyeLike", "Hardmax", "OneHot")
+    claims = AT_PARSE
+    cases = (CHANNELS, GROUPED, EYE_LIKE, ONE_HOT, *COMPUTED.values())
+    builder_messages = (
+        "number of channels in `input` tensor must not be dynamic",
+        "Invalid number of output channels: -1",
+        "Depth input of IOneHotLayer must be a build time constant",
+    )
     help = (
         "Leave this axis out of dynamic_shapes (dynamic_axes). If a reshape hides its length, write the number "
         "there instead of -1."
@@ -67,7 +74,7 @@ class DynamicDimension(Rule):
         for value, axes, claims in _requirements(node):
             for axis in [axis for axis in _dynamic_axes(value) if axes is None or axis in axes][:1]:
                 if claims[0].severity == "error" and not _is_sure(value, axis, ctx):
-                    claims = tuple(claim._replace(severity="warning", caveat=MAY_BE_PROVEN) for claim in claims)
+                    claims = COMPUTED[claims]
                 yield Hit(node, f"axis {axis} of '{value.name}' is dynamic, and {node.op} needs its length.", claims)
                 return
 
@@ -76,15 +83,15 @@ def _requirements(node: Node) -> Iterator[tuple[Value, Collection[int] | None, t
     """Each input with the axes that must be static; None for all of them."""
     rank, second = node.data.rank or 1, node.input(1)
     if node.op != "Split":
-        yield from ((value, None, CARRIED) for value in shape_operands(node))
-    if node.op in ("Conv", "ConvTranspose", *QDQ):
-        read = [value for value in node.operands[1:] if node.op not in QDQ or value.dtype != "float8e4m3fn"]
-        yield from ((value, None, CARRIED) for value in read)  # of an FP8 zero point, only the type is read
-    if node.op in ("Conv", "ConvTranspose"):
+        yield from ((value, None, AT_PARSE) for value in shape_operands(node))
+    if node.op in kinds.CONVS | kinds.QDQ:
+        read = [value for value in node.operands[1:] if node.op not in kinds.QDQ or value.dtype != "float8e4m3fn"]
+        yield from ((value, None, AT_PARSE) for value in read)  # of an FP8 zero point, only the type is read
+    if node.op in kinds.CONVS:
         computed = second is not None and second.tensor is None and node.attrs.get("group", 1) > 1
-        yield node.data, [1], IN_HEADER if node.op == "ConvTranspose" or computed else (CHANNELS,)
-    elif node.op in QDQ and second and second.rank == 1 and second.info.volume != 1:
-        yield node.data, [node.attrs.get("axis", 1) % rank], CARRIED
+        yield node.data, [1], GROUPED if node.op == "ConvTranspose" or computed else CHANNELS
+    elif node.op in kinds.QDQ and second and second.rank == 1 and second.info.volume != 1:
+        yield node.data, [node.attrs.get("axis", 1) % rank], AT_PARSE
     elif node.op == "EyeLike":
         yield node.data, None, EYE_LIKE
 
@@ -99,7 +106,7 @@ def _is_sure(value: Value, axis: int, ctx: Context) -> bool:
 
 def _dynamic_axes(value: Value) -> list[int]:
     """Without the lengths that we failed to infer, which the parser may well know."""
-    return [axis for axis, dim in enumerate(value.shape or ()) if isinstance(dim, Unknown) and dim.origin != "opaque"]
+    return [axis for axis, dim in enumerate(value.shape or ()) if parsing.is_dynamic(dim)]
 
 
 def _one_hot(node: Node, ctx: Context) -> Iterator[Hit]:

@@ -1,12 +1,27 @@
 from collections.abc import Iterator
 from itertools import combinations
 
-from onnxlint.api import Context, Evaluation, Graph, Hit, Node, Rule, Value, carried_over, error, rtx, trt, warning
+from onnxlint.api import (
+    Case,
+    Context,
+    Evaluation,
+    Graph,
+    Hit,
+    Node,
+    Rule,
+    Value,
+    carried_over,
+    error,
+    kinds,
+    rtx,
+    trt,
+    warning,
+    windows,
+)
 from onnxlint_rules._evidence import BUILD_ERROR, TRT_ISSUES
-from onnxlint_rules.limits._windows import POOLS, overhang
 
-AT_OPT = (BUILD_ERROR, error("build", "reported", trt(), source=f"{TRT_ISSUES}/3916"))
-MAY_BUILD = (
+MAY_BUILD = Case(
+    "At the min or max shapes, or in a node that the builder doesn't check",
     warning("run", "measured", rtx(), caveat="The engine may still build, and can't run at these shapes."),
     carried_over("run"),
 )
@@ -29,16 +44,12 @@ class ProfileConflict(Rule):
     The builder checks only the opt shapes, and not every node there, so an engine can build for a range that
     it can't run. Where a dynamic axis must match a fixed one, it narrows the profile to the length that fits,
     if there is one.
-
-    ## Builder message
-
-    ```text
-    kOPT values for profile 0 violate shape constraints: ... reshape would change volume
-    ```
     """
 
     id = "profile-conflict"
-    claims = (*AT_OPT, *MAY_BUILD)
+    claims = (BUILD_ERROR, error("build", "reported", trt(), source=f"{TRT_ISSUES}/3916"))
+    cases = (MAY_BUILD,)
+    builder_messages = ("kOPT values for profile 0 violate shape constraints: ... reshape would change volume",)
     help = (
         "Choose shapes that the model accepts, or export again with dynamic_shapes so that no size of the example "
         "input is traced into the graph."
@@ -52,7 +63,7 @@ class ProfileConflict(Rule):
                 if node not in seen and node.scope is graph.main:  # a branch needn't run at these shapes
                     seen.add(node)
                     checked = at is graph.at("opt") and _stops_the_build(node, graph)
-                    yield Hit(node, f"{reason}{ctx.describe(at)}.", AT_OPT if checked else MAY_BUILD)
+                    yield Hit(node, f"{reason}{ctx.describe(at)}.", None if checked else MAY_BUILD)
 
 
 def _short_top_k(graph: Graph, at: Evaluation) -> Iterator[tuple[Node, str]]:
@@ -68,8 +79,8 @@ def _short_top_k(graph: Graph, at: Evaluation) -> Iterator[tuple[Node, str]]:
 
 def _stops_the_build(node: Node, graph: Graph) -> bool:
     """For a node that can't take the opt shapes."""
-    if node.op in POOLS:
-        return overhang(node, graph.at("max")) is not None
+    if node.op in kinds.POOLS:
+        return windows.overhang(node, graph.at("max")) is not None
     for pair, broadcasts in _matched_axes(node):
         lengths = {graph.at("opt")[value].dim(axis) for value, axis in pair}
         if len(lengths) == 2 and not (broadcasts and 1 in lengths):

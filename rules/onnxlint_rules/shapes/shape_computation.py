@@ -2,39 +2,42 @@ from collections.abc import Container, Iterator
 
 from onnxlint.api import (
     FLOATS,
+    HALF_TYPES,
+    Case,
     Claim,
     Context,
     Hit,
     Node,
     Rule,
     Value,
-    carried_over,
     error,
+    kinds,
     note,
     rtx,
     shape_operands,
+    shape_sources,
     static,
     trt,
+    walks,
     warning,
 )
-from onnxlint_rules._evidence import BUILD_ERROR, HEADER, NOT_TRIED, PARSE_ERROR, TRT_ISSUES
-from onnxlint_rules.fusion._paths import HALF_TYPES
-from onnxlint_rules.shapes._sources import shape_sources
+from onnxlint_rules._evidence import AT_PARSE, HEADER, IN_COMPILER, NOT_TRIED, TRT_ISSUES
 
 ONE_HOT_REPORT = f"{TRT_ISSUES}/3706"
 MATRIX_REPORT = f"{TRT_ISSUES}/2755"
-AT_PARSE = (PARSE_ERROR, carried_over("parse"))
-AT_BUILD = (BUILD_ERROR, NOT_TRIED)
-UNLESS_FOLDED = (
+NO_FORM = Case("An operator or a type that is refused on a dynamic size", *IN_COMPILER)
+UNLESS_FOLDED = Case(
+    "The same, where the size may not change",
     warning("build", "measured", rtx(), caveat="It builds if the builder sees that the size is the same throughout."),
     NOT_TRIED,
 )
-ONE_HOT = (
-    error("parse", "reported", trt(last="8.6"), source=ONE_HOT_REPORT),
-    warning("parse", "reported", trt(), source=ONE_HOT_REPORT, caveat="Reported on 8.6, with no fix seen."),
+NO_FIX_SEEN = warning("parse", "reported", trt(), source=ONE_HOT_REPORT, caveat="Reported on 8.6, with no fix seen.")
+ONE_HOT = Case("OneHot", error("parse", "reported", trt(last="8.6"), source=ONE_HOT_REPORT), NO_FIX_SEEN)
+MATRIX = Case("A Reshape to rank 2 or more", warning("parse", "reported", trt(last="8.6"), source=MATRIX_REPORT))
+IN_HEADER = Case(
+    "A scatter, an integer mean, or more than 64 elements",
+    note("parse", "documented", trt(), source=HEADER, caveat="TensorRT-RTX takes it all the same."),
 )
-MATRIX = (warning("parse", "reported", trt(last="8.6"), source=MATRIX_REPORT),)
-IN_HEADER = (note("parse", "documented", trt(), source=HEADER, caveat="TensorRT-RTX takes it all the same."),)
 
 #: The compiler gets the whole computation of these operators' sizes. Others get only the result.
 COMPILED_SIZES = ("ConstantOfShape", "Expand", "Pad", "Reshape", "Slice", "Tile")
@@ -43,6 +46,7 @@ COMPARISONS = ("Equal", "Greater", "GreaterOrEqual", "IsNaN", "Less", "LessOrEqu
 HALF_ARITHMETIC = ("Add", "Ceil", "Div", "Floor", "Max", "Min", "Mul", "Pow", "Sqrt", "Sub")
 CLAMPS = ("Clip", "Max", "Min")
 MOST_ELEMENTS = 64
+CONSTANT_ONE_HOT = Case("OneHot of a constant", NO_FIX_SEEN)
 
 
 class ShapeComputation(Rule):
@@ -62,21 +66,19 @@ class ShapeComputation(Rule):
     | A scatter, an integer mean, more than 64 elements | NVIDIA's header; a note |
 
     The builder often folds a size that is the same throughout the profile, as after a clamp. Then it is a warning.
-
-    ## Builder message
-
-    ```text
-    ScalarOp not handled: TANH
-    Fp shape input to Myelin graph is not expected.
-    Quantized type Int8 is not supported in shape calculations
-    shape tensor must have non-negative rank
-    an IIOneHotLayer cannot be used to compute a shape tensor
-    IShuffleLayer applied to shape tensor must have 0 or 1 reshape dimensions
-    ```
     """
 
     id = "shape-computation"
     claims = AT_PARSE
+    cases = (NO_FORM, UNLESS_FOLDED, ONE_HOT, CONSTANT_ONE_HOT, MATRIX, IN_HEADER)
+    builder_messages = (
+        "ScalarOp not handled: TANH",
+        "Fp shape input to Myelin graph is not expected.",
+        "Quantized type Int8 is not supported in shape calculations",
+        "shape tensor must have non-negative rank",
+        "an IIOneHotLayer cannot be used to compute a shape tensor",
+        "IShuffleLayer applied to shape tensor must have 0 or 1 reshape dimensions",
+    )
     help = (
         "Compute sizes with integer arithmetic on x.shape: +, -, *, //, %, min and max. If they are fixed, fold "
         "them with `polygraphy surgeon sanitize --fold-constants`."
@@ -89,7 +91,7 @@ class ShapeComputation(Rule):
                 continue
             problems = [_at_parse(node, value), None if value.info.from_data else _on_classic(node, value)]
             if not value.info.from_data and (what := _has_no_scalar_form(node, user)) and _varies(node, ctx):
-                problems.append((what, AT_BUILD if _changes_a_size(value, sources.on_host, ctx) else UNLESS_FOLDED))
+                problems.append((what, NO_FORM if _changes_a_size(value, sources.on_host, ctx) else UNLESS_FOLDED))
             for what, claims in filter(None, problems):
                 yield Hit(node, f"{what} is used to compute the shape of '{user.label}'.", claims, related=[user])
 
@@ -97,7 +99,7 @@ class ShapeComputation(Rule):
 def _at_parse(node: Node, value: Value) -> tuple[str, tuple[Claim, ...]] | None:
     if node.op == "If" and not node.data.is_constant:
         return f"its output '{value.name}'", AT_PARSE
-    if value.dtype == "int8" and node.op in ("Cast", "CastLike"):
+    if value.dtype == "int8" and node.op in kinds.CASTS:
         return f"the INT8 tensor '{value.name}'", AT_PARSE
     return None
 
@@ -113,7 +115,7 @@ def _has_no_scalar_form(node: Node, user: Node) -> str | None:
     if (selects and dtype in FLOATS) or (node.op in HALF_ARITHMETIC and dtype in HALF_TYPES and not by_one):
         return f"this {dtype} {node.op}"
     if node.op in COMPARISONS and node.data.dtype in FLOATS:
-        counted = any(cast.result.dtype in ("int32", "int64") for cast in node.result.used_by("Cast"))
+        counted = any(cast.result.dtype in ("int32", "int64") for cast in walks.users(node.result, kinds.CASTS))
         return "this comparison of floats, cast to an integer," if counted else None
     return None
 
@@ -134,24 +136,18 @@ def _varies(node: Node, ctx: Context) -> bool:
 def _changes_a_size(start: Value, on_host: Container[Value], ctx: Context) -> bool:
     """Whether the changes in `start` get through to a size, with nothing on the way that may flatten them."""
     recurs = start.made_by("Mod") and _is_steady(start, ctx)  # a remainder still changes between the points
-    pending, seen = [start], {start}
-    while pending:
-        value = pending.pop()
+
+    def users(value: Value) -> list[Node]:
         steady = None if recurs else _is_steady(value, ctx)
-        if steady or (steady is None and value.producer and value.producer.op in CLAMPS):
-            continue
-        for user in value.consumers:
-            if value in shape_operands(user):
-                return True
-            fresh = [result for result in user.results if result in on_host and result not in seen]
-            seen.update(fresh)
-            pending += fresh
-    return False
+        return [] if steady or (steady is None and value.made_by(*CLAMPS)) else value.consumers
+
+    changing = walks.reach([start], lambda value: (v for user in users(value) for v in user.results if v in on_host))
+    return any(value in shape_operands(user) for value in changing for user in users(value))
 
 
 def _on_classic(node: Node, value: Value) -> tuple[str, tuple[Claim, ...]] | None:
     if node.op == "OneHot":
-        return "this OneHot", (ONE_HOT[1],) if value.is_constant else ONE_HOT
+        return "this OneHot", CONSTANT_ONE_HOT if value.is_constant else ONE_HOT
     if value.is_constant:
         return None
     if node.op == "Reshape" and (value.rank or 0) > 1:

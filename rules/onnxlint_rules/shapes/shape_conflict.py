@@ -1,17 +1,20 @@
 from collections.abc import Iterator
 
-from onnxlint.api import Context, Hit, Node, Rule, Shape, carried_over, error, format_shape, trt
-from onnxlint_rules._evidence import BUILD_ERROR, HEADER, PARSE_ERROR
+from onnxlint.api import Case, Context, Hit, Node, Rule, Shape, error, format_shape, trt
+from onnxlint_rules._evidence import AT_PARSE, BUILD_ERROR, HEADER, PARSE_ERROR
 
-AT_PARSE = (PARSE_ERROR, error("parse", "documented", trt(), source=HEADER))
-AT_BUILD = (BUILD_ERROR, error("build", "documented", trt(), source=HEADER))
 #: For a node that other runtimes may take, so that classic TensorRT may too.
-ONLY_SEEN_ON_RTX = (PARSE_ERROR, carried_over("parse"))
+ONLY_SEEN_ON_RTX = Case("An empty vector in a Concat, or a Split into parts that are too small", *AT_PARSE)
 #: Checked only when building.
 LATE = ("Expand",)
 #: TensorRT takes a pool whose window doesn't fit, and a Split that leaves some of its axis over.
 UNCHECKED = ("AveragePool", "LpPool", "MaxPool", "Split")
 SCALED_BY_CHANNEL = ("BatchNormalization", "InstanceNormalization")
+WHEN_BUILDING = Case(
+    "Expand, TopK, the sizes of a Split, or the scale of a layer or instance norm",
+    BUILD_ERROR,
+    error("build", "documented", trt(), source=HEADER),
+)
 
 
 class ShapeConflict(Rule):
@@ -22,25 +25,23 @@ class ShapeConflict(Rule):
     Sizes that don't broadcast, a Reshape to another volume, an axis beyond the rank: no runtime can run such
     a node, and TensorRT refuses it even in a branch that is never taken. The usual cause is editing the
     input shape of an exported model, whose Reshape targets and constants still hold the traced sizes.
-
-    ## Builder message
-
-    ```text
-    Shape Error (broadcast dimensions must be conformable
-    Shape Error (reshape changes volume. Reshaping [2,3] to [5].
-    all concat input tensors must have the same dimensions except on the concatenation axis
-    ```
     """
 
     id = "shape-conflict"
     ops = (*SCALED_BY_CHANNEL, "Concat", "LayerNormalization", "LogSoftmax", "PRelu", "Softmax", "Split", "TopK")
-    claims = AT_PARSE
+    claims = (PARSE_ERROR, error("parse", "documented", trt(), source=HEADER))
+    cases = (WHEN_BUILDING, ONLY_SEEN_ON_RTX)
+    builder_messages = (
+        "Shape Error (broadcast dimensions must be conformable",
+        "Shape Error (reshape changes volume. Reshaping [2,3] to [5].",
+        "all concat input tensors must have the same dimensions except on the concatenation axis",
+    )
     help = "Export again at the input size that you need, or with dynamic_shapes, instead of editing the shapes."
 
     def check_graph(self, ctx: Context) -> Iterator[Hit]:
         for node, reason in ctx.graph.declared.conflicts.items():
             if node.op not in UNCHECKED and node.op not in ctx.plugins and not _has_own_rule(node):
-                yield Hit(node, f"{reason}.", AT_BUILD if node.op in LATE else None)
+                yield Hit(node, f"{reason}.", WHEN_BUILDING if node.op in LATE else None)
 
     def check(self, node: Node, ctx: Context) -> Iterator[Hit]:
         """The conflicts that leave the output's shape well defined, so that inference doesn't notice them."""
@@ -65,7 +66,7 @@ def _top_k(node: Node) -> Iterator[Hit]:
     count = node.input(1)
     wanted, length = count and count.scalar(), node.data.info.dim(node.attrs.get("axis", -1))
     if wanted and isinstance(length, int) and wanted > length:
-        yield Hit(node, f"it takes the top {wanted} of an axis of {length}.", AT_BUILD)
+        yield Hit(node, f"it takes the top {wanted} of an axis of {length}.", WHEN_BUILDING)
 
 
 def _concat(node: Node) -> Iterator[Hit]:
@@ -84,7 +85,7 @@ def _scaled(node: Node, shape: Shape) -> Iterator[Hit]:
     size, length = scale.shape[-1], node.data.info.dim(1 if node.op in SCALED_BY_CHANNEL else -1)
     if isinstance(size, int) and isinstance(length, int) and size not in (length, 1):
         message = f"{scale.name} has shape {format_shape(scale.shape)} and its input {format_shape(shape)}."
-        yield Hit(node, message, AT_PARSE if node.op in ("BatchNormalization", "PRelu") else AT_BUILD)
+        yield Hit(node, message, None if node.op in ("BatchNormalization", "PRelu") else WHEN_BUILDING)
 
 
 def _has_own_rule(node: Node) -> bool:
@@ -101,7 +102,7 @@ def _split(node: Node) -> Iterator[Hit]:
         return
     count = len(node.outputs)
     if sum(sizes) > length and any(value.live for value in node.results[-1:]):
-        yield Hit(node, f"its parts add up to {sum(sizes)}, and the axis has {length}.", AT_BUILD)
+        yield Hit(node, f"its parts add up to {sum(sizes)}, and the axis has {length}.", WHEN_BUILDING)
     elif not sizes and count and -(-length // count) * (count - 1) > length:
         message = f"an axis of {length} can't be cut into {count} equal parts with only the last one smaller."
         yield Hit(node, message, ONLY_SEEN_ON_RTX, "Give the sizes of the parts: x.split([...]).")

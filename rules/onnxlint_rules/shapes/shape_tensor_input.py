@@ -1,11 +1,14 @@
 from collections.abc import Iterator
 
-from onnxlint.api import Context, Hit, Rule, error, rtx, static, trt, warning
+from onnxlint.api import Case, Context, Hit, Rule, error, rtx, shape_sources, static, trt, warning
 from onnxlint_rules._evidence import PARSE_ERROR, TRT_ISSUES
-from onnxlint_rules.shapes._sources import shape_sources
 
 PROFILE_HEADER = "https://github.com/NVIDIA/TensorRT/blob/v11.1/include/NvInferRuntime.h"
-NEEDS_VALUES = (warning("build", "measured", rtx()), warning("build", "reported", trt(), source=f"{TRT_ISSUES}/4204"))
+NEEDS_VALUES = Case(
+    "The input is INT32 or INT64",
+    warning("build", "measured", rtx()),
+    warning("build", "reported", trt(), source=f"{TRT_ISSUES}/4204"),
+)
 GIVE_VALUES = (
     "Give its min, opt and max values with profile.set_shape_input(). Or take the size from a tensor's shape, or "
     "make it a Python number at export."
@@ -23,15 +26,6 @@ class ShapeTensorInput(Rule):
 
     An input with a dynamic shape doesn't count, and neither does one that reaches the size through a layer
     such as Conv, Softmax or ArgMax: those sizes are computed on the GPU.
-
-    ## Builder message
-
-    ```text
-    Network input scales is a shape tensor and must have type Int32 or Int64. Type is Float.
-    network input that is shape tensor must have type Int32
-    Assertion !isInFlight(p.second.symbolicRep) failed.
-    optimization profile is missing values for shape input
-    ```
     """
 
     id = "shape-tensor-input"
@@ -39,6 +33,13 @@ class ShapeTensorInput(Rule):
         PARSE_ERROR,
         error("parse", "reported", trt(last="9.3"), source=f"{TRT_ISSUES}/2968"),
         error("parse", "documented", trt(), source=PROFILE_HEADER),
+    )
+    cases = (NEEDS_VALUES,)
+    builder_messages = (
+        "Network input scales is a shape tensor and must have type Int32 or Int64. Type is Float.",
+        "network input that is shape tensor must have type Int32",
+        "Assertion !isInFlight(p.second.symbolicRep) failed.",
+        "optimization profile is missing values for shape input",
     )
     help = (
         "Make it a Python number at export, or pass the size itself as an int64 input, as in "

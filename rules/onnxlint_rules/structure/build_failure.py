@@ -12,13 +12,7 @@ class BuildFailure(Rule):
 
     `--select build-failure --confirm` turns the other rules off and asks the builder alone.
 
-    ## Builder message
-
-    Any. This one names a whole fused region instead of a cause:
-
-    ```text
-    Could not find any implementation for node {ForeignNode[first...last]}
-    ```
+    The builder's message can be any. The commonest names a whole fused region instead of a cause.
 
     ## Fix
 
@@ -28,3 +22,4 @@ class BuildFailure(Rule):
 
     id = "build-failure"
     claims = (error("build", "measured"),)
+    builder_messages = ("Could not find any implementation for node {ForeignNode[first...last]}",)

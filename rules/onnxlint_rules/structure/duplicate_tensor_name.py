@@ -1,8 +1,10 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from onnxlint.api import Context, Hit, Rule
-from onnxlint_rules.structure._claims import AT_PARSE, IN_PARSER
+from onnxlint.api import Case, Context, Hit, Rule
+from onnxlint_rules._evidence import AT_PARSE, IN_PARSER
+
+GIVEN = Case("One of them is an input or an initializer", *AT_PARSE)
 
 
 class DuplicateTensorName(Rule):
@@ -12,18 +14,16 @@ class DuplicateTensorName(Rule):
 
     Each name may be defined once. Tools that insert nodes, FP16 converters above all, can make up a name
     that is taken, and so can merging two models.
-
-    ## Builder message
-
-    ```text
-    Output name is not unique
-    ONNX graph has duplicate tensor name
-    Failed to sort the model topologically.
-    ```
     """
 
     id = "duplicate-tensor-name"
     claims = IN_PARSER
+    cases = (GIVEN,)
+    builder_messages = (
+        "Output name is not unique",
+        "ONNX graph has duplicate tensor name",
+        "Failed to sort the model topologically.",
+    )
     help = "Rename one of the two. When merging models, use onnx.compose.add_prefix."
 
     def check_graph(self, ctx: Context) -> Iterator[Hit]:
@@ -31,11 +31,11 @@ class DuplicateTensorName(Rule):
             if kind == "redefined" and value.producer is not None:
                 yield Hit(node, f"its output {value.name} is also made by {value.producer.label}.")
             elif kind == "redefined":
-                yield Hit(node, f"its output {value.name} has the name of an {value.kind}.", AT_PARSE)
+                yield Hit(node, f"its output {value.name} has the name of an {value.kind}.", GIVEN)
         main = ctx.graph.main
         stored = [value.name for value in main.initializers]
         given = [entry.name for entry in main.proto.input]
         for role, names, values in (("initializers", stored, main.initializers), ("inputs", given, main.inputs)):
             counts = Counter(names)
             for value in {value.name: value for value in values if counts[value.name] > 1}.values():
-                yield Hit(value, f"{counts[value.name]} {role} are named {value.name}.", AT_PARSE)
+                yield Hit(value, f"{counts[value.name]} {role} are named {value.name}.", GIVEN)

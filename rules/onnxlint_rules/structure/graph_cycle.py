@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
 from onnxlint.api import Context, Hit, Rule
-from onnxlint_rules.structure._claims import IN_PARSER
+from onnxlint_rules._evidence import IN_PARSER
 
 
 class GraphCycle(Rule):
@@ -12,16 +12,11 @@ class GraphCycle(Rule):
     The parser sorts the nodes itself, so their order in the file doesn't matter, but a cycle has no order.
     It usually comes from inserting a node after a tensor and then pointing all of that tensor's readers,
     the new node too, at the new output.
-
-    ## Builder message
-
-    ```text
-    Failed to sort the model topologically.
-    ```
     """
 
     id = "graph-cycle"
     claims = IN_PARSER
+    builder_messages = ("Failed to sort the model topologically.",)
     help = "Repair the step that edited the graph. For a recurrence, use a Loop or pass the state in and out."
 
     def check_graph(self, ctx: Context) -> Iterator[Hit]:

@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
 from onnxlint.api import Context, Hit, Node, Rule
-from onnxlint_rules.structure._claims import AT_PARSE
+from onnxlint_rules._evidence import AT_PARSE
 
 #: How many inputs an operator needs, and from which opset. It repeats ONNX's schemas, which are slow to load.
 INPUTS = {
@@ -43,19 +43,16 @@ class MalformedNode(Rule):
     The usual cause is changing a model's opset number without converting its nodes. Pad's `pads`, Slice's
     `starts` and TopK's `k` were attributes in old opsets and are inputs in new ones, and the parser looks
     where the model's opset says. It often fails with no explanation.
-
-    ## Builder message
-
-    ```text
-    Invalid Node - /Pad
-    Attribute not found: to
-    Post-opset 10 Slice operator requires 3 - 5 inputs.
-    ```
     """
 
     id = "malformed-node"
     ops = (*{*INPUTS, *ATTRIBUTES}, *BINARY, "If", "Resize", "Unsqueeze")
     claims = AT_PARSE
+    builder_messages = (
+        "Invalid Node - /Pad",
+        "Attribute not found: to",
+        "Post-opset 10 Slice operator requires 3 - 5 inputs.",
+    )
     help = "Change opsets with onnx.version_converter or by exporting again, and run onnx.checker.check_model."
 
     def check(self, node: Node, ctx: Context) -> Iterator[Hit]:

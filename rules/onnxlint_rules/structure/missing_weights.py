@@ -17,16 +17,11 @@ class MissingWeights(Rule):
 
     This is a note and not an error, because the files may well be there on the machine that builds the engine.
     Without them the parser refuses the model.
-
-    ## Builder message
-
-    ```text
-    Failed to import initializer
-    ```
     """
 
     id = "missing-weights"
     claims = (warning("parse", "measured", rtx()), carried_over("parse", trt()))
+    builder_messages = ("Failed to import initializer",)
     help = "Keep the weight files in the model's folder. In CI, check out with Git LFS turned on."
 
     def check_graph(self, ctx: Context) -> Iterator[Hit]:

@@ -1,7 +1,9 @@
 from collections.abc import Iterator
 
-from onnxlint.api import Context, Hit, Rule
-from onnxlint_rules.structure._claims import AT_BUILD, IN_PARSER
+from onnxlint.api import Case, Context, Hit, Rule
+from onnxlint_rules._evidence import AT_BUILD, IN_PARSER
+
+NO_OUTPUTS = Case("The model has no outputs", *AT_BUILD)
 
 
 class UndefinedTensor(Rule):
@@ -11,18 +13,16 @@ class UndefinedTensor(Rule):
 
     The graph is invalid ONNX, usually because a script removed or renamed a node and left its readers behind.
     The parser refuses it even if no output needs the node. A model with no outputs at all fails to build.
-
-    ## Builder message
-
-    ```text
-    Node input was not registered.
-    Trying to access weights or a null tensor!
-    Network must have at least one output.
-    ```
     """
 
     id = "undefined-tensor"
     claims = IN_PARSER
+    cases = (NO_OUTPUTS,)
+    builder_messages = (
+        "Node input was not registered.",
+        "Trying to access weights or a null tensor!",
+        "Network must have at least one output.",
+    )
     help = "Repair the step that edited the graph, and run onnx.checker.check_model after it."
 
     def check_graph(self, ctx: Context) -> Iterator[Hit]:
@@ -36,4 +36,4 @@ class UndefinedTensor(Rule):
             else:
                 yield Hit(node, f"it reads {value.name}, which is no input, initializer or node output.")
         if not ctx.graph.outputs:
-            yield Hit(None, "the model has no outputs.", AT_BUILD, "Return a tensor from forward().")
+            yield Hit(None, "the model has no outputs.", NO_OUTPUTS, "Return a tensor from forward().")

@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
 from onnxlint.api import Context, Hit, Rule, format_shape
-from onnxlint_rules.structure._claims import AT_PARSE
+from onnxlint_rules._evidence import AT_PARSE
 
 
 class WeightsSize(Rule):
@@ -12,17 +12,14 @@ class WeightsSize(Rule):
     The parser checks the size of each initializer and Constant, used or not. They differ after a script
     changes a tensor's `dims` or `data_type` and not its data, or strips the weights to make a model small.
     A tensor of over 4 KiB is checked only if it is stored as `raw_data`, as exporters write it.
-
-    ## Builder message
-
-    ```text
-    Size mismatch when importing initializer: w. Expected size: 4 , actual size: 8
-    weights source holds 0 elements but shape (4) requires 4. Rejecting malformed weights.
-    ```
     """
 
     id = "weights-size"
     claims = AT_PARSE
+    builder_messages = (
+        "Size mismatch when importing initializer: w. Expected size: 4 , actual size: 8",
+        "weights source holds 0 elements but shape (4) requires 4. Rejecting malformed weights.",
+    )
     help = "Export again, or replace the whole tensor with onnx.numpy_helper.from_array instead of editing its fields."
 
     def check_graph(self, ctx: Context) -> Iterator[Hit]:

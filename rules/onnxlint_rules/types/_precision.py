@@ -1,56 +1,36 @@
 """When FP32 on Turing is only apparent, and how to make it FP16."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable
 
 import numpy as np
 
-from onnxlint.api import FLOAT16_MAX, Array, Edit, Node, NotFixableError, Ref, Value
-from onnxlint_rules._operators import CASTS, RESHAPES
+from onnxlint.api import FLOAT16_MAX, WIDE_TYPES, Array, Edit, Node, NotFixableError, Ref, Value, kinds, walks
 
-WIDE = ("float32", "float64")
-SHUFFLES = (*RESHAPES, "Transpose")
 #: From here up, a constant stands for "as large as possible" and may be clamped.
 SENTINEL = 1e9
 
 
-def _contents_read(node: Node) -> Sequence[Value]:
-    """Shape reads no elements, and CastLike reads only the type of its second input."""
-    if node.op == "Shape":
-        return ()
-    return node.operands[:1] if node.op == "CastLike" else node.operands
-
-
-def _only_reader(value: Value) -> Node | None:
-    readers = [node for node in dict.fromkeys(value.consumers) for read in _contents_read(node) if read is value]
-    return readers[0] if len(readers) == 1 and not value.leaves_scope else None
-
-
 def half_source(value: Value) -> Value | None:
     """The FP16 value that this one is cast from."""
-    cast = value.made_by(*CASTS)
+    cast = walks.maker(value, kinds.CASTS)
     return cast.data if cast and cast.data.dtype == "float16" else None
 
 
 def _cast_from_half(value: Value) -> bool:
-    while (source := value.producer) and (reader := _only_reader(value)) and source.index < reader.index:
-        if source.op not in SHUFFLES:
-            return half_source(value) is not None
-        value = source.data
-    return False
+    origin, passed = walks.upstream(value, kinds.SHUFFLES)
+    return half_source(origin) is not None and all(map(walks.sole_reader, (origin, *(node.result for node in passed))))
 
 
 def _cast_to_half(node: Node) -> bool:
-    while (reader := _only_reader(node.result)) and reader.index > node.index:
-        if reader.op not in SHUFFLES:
-            return reader.op in CASTS and reader.result.dtype == "float16"
-        node = reader
-    return False
+    reader, _ = walks.downstream(node.result, kinds.SHUFFLES)
+    return reader is not None and reader.op in kinds.CASTS and reader.result.dtype == "float16"
 
 
 def absorbs_casts(node: Node, operands: list[Value]) -> bool:
     """Whether the builder folds Casts from and to FP16 into the node, and so runs it in FP16."""
     computed = [value for value in operands if value.tensor is None]
-    return bool(computed) and all(map(_cast_from_half, computed)) and _cast_to_half(node)
+    distinct = 0 < len(computed) == len(set(computed))
+    return distinct and all(map(_cast_from_half, computed)) and _cast_to_half(node)
 
 
 def within_half_range(name: str, array: Array) -> Array:
@@ -70,9 +50,9 @@ def in_half(nodes: Iterable[Node], masks: Collection[Value] = ()) -> Edit:
     half: dict[Value, Ref] = {}
     for node in ordered:
         for value in node.operands:
-            if value.dtype in WIDE and value not in half:
+            if value.dtype in WIDE_TYPES and value not in half:
                 half[value] = _narrowed(edit, value, value in masks)
-        wide = [value for value in node.results if value.dtype in WIDE]
+        wide = [value for value in node.results if value.dtype in WIDE_TYPES]
         half.update((value, edit.fresh()) for value in wide)
         inputs, outputs = ([v and half.get(v, v) for v in values] for values in (node.inputs, node.outputs))
         edit.copy(node, inputs, outputs)

@@ -1,11 +1,13 @@
 from collections.abc import Iterator
 
-from onnxlint.api import Context, Edit, Fix, Hit, Node, Rule, error, trt, warning
+from onnxlint.api import Case, Context, Edit, Fix, Hit, Node, Rule, error, trt, warning
 from onnxlint_rules._evidence import BUILD_ERROR
 
 ISSUE = "https://github.com/NVIDIA/TensorRT/issues/4829"
 EARLIER = "https://github.com/NVIDIA/TensorRT-Incubator/issues/565"
-UNDER_FLAG = warning("build", "reported", trt("9.0", "10.16"), source=ISSUE)
+UNDER_FLAG = Case(
+    "An FP32 layer, with `--precision bf16`", warning("build", "reported", trt("9.0", "10.16"), source=ISSUE)
+)
 
 
 class Bf16ConvTranspose(Rule):
@@ -16,13 +18,6 @@ class Bf16ConvTranspose(Rule):
     The builder has no BF16 kernel for it, at any rank or kernel size, although the operator table lists the
     type. The same layer builds in FP16 and FP32. With `--precision bf16`, a weakly typed builder may choose
     BF16 for an FP32 layer too.
-
-    ## Builder message
-
-    ```text
-    Could not infer output types for operation: deconv ... No matching rules found for input operand types
-    Could not find any implementation for node {ForeignNode[...]}
-    ```
 
     ## Fix
 
@@ -36,6 +31,11 @@ class Bf16ConvTranspose(Rule):
         error("build", "reported", trt("11.0", sm=89), trt("10.15", sm=120), source=ISSUE),
         warning("build", "reported", trt("9.0"), source=EARLIER, caveat="Reported on sm_89 and sm_120."),
     )
+    cases = (UNDER_FLAG,)
+    builder_messages = (
+        "Could not infer output types for operation: deconv ... No matching rules found for input operand types",
+        "Could not find any implementation for node {ForeignNode[...]}",
+    )
     help = "Keep this layer in FP32 or FP16: layer.float(), then layer(x.float()).to(x.dtype)."
     fixable = True
 
@@ -46,7 +46,7 @@ class Bf16ConvTranspose(Rule):
         elif node.data.dtype == "float32" and "bf16" in ctx.precision:
             message = "under --bf16 the builder may run it in BF16, for which ConvTranspose has no kernel."
             advice = "Pin the layer: --precisionConstraints=obey --layerPrecisions=NAME:fp32; or build with --fp16."
-            yield Hit(node, message, [UNDER_FLAG], advice)
+            yield Hit(node, message, UNDER_FLAG, advice)
 
 
 def _in_float32(node: Node) -> Edit:

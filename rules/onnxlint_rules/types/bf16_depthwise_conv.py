@@ -1,7 +1,6 @@
 from collections.abc import Iterator
 
-from onnxlint.api import Context, Hit, Node, Rule, rtx, warning
-from onnxlint_rules.fusion._patterns import channels_per_group, groups
+from onnxlint.api import Context, Hit, Node, Rule, rtx, warning, windows
 
 REPORT = "https://github.com/pytorch/TensorRT/pull/4178"
 
@@ -22,6 +21,8 @@ class Bf16DepthwiseConv(Rule):
     help = "Run this convolution in FP16, or use TensorRT-RTX 1.5 or later."
 
     def check(self, node: Node, ctx: Context) -> Iterator[Hit]:
-        channels = channels_per_group(node)
-        if node.data.dtype == "bfloat16" and groups(node) > 1 and channels and channels[1] == 1:
-            yield Hit(node, f"it is a BF16 depthwise convolution ({groups(node)} groups), which builds but won't run.")
+        channels = windows.channels_per_group(node)
+        if node.data.dtype == "bfloat16" and windows.groups(node) > 1 and channels and channels[1] == 1:
+            yield Hit(
+                node, f"it is a BF16 depthwise convolution ({windows.groups(node)} groups), which builds but won't run."
+            )

@@ -3,8 +3,24 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from onnxlint.api import FLOATS, Array, Context, Edit, Fix, Hit, Node, Rule, Size, Target, Value, note, trt, warning
-from onnxlint_rules.limits._windows import pads_to_same
+from onnxlint.api import (
+    FLOATS,
+    Array,
+    Context,
+    Edit,
+    Fix,
+    Hit,
+    Node,
+    Rule,
+    Size,
+    Target,
+    Value,
+    kinds,
+    note,
+    trt,
+    warning,
+    windows,
+)
 
 ISSUE = "https://github.com/NVIDIA/TensorRT/issues/4715"
 UNCONFIRMED = "The reported model also has an oversized pool batch, so the cause is unconfirmed."
@@ -23,12 +39,6 @@ class ConvTranspose3dCast(Rule):
     that autocast leaves around them. That model also has an AveragePool batch above 65,535, which fails in
     the same way, so look at `pool-batch-limit` first. Which nodes share a region is an estimate.
 
-    ## Builder message
-
-    ```text
-    Could not find any implementation for node {ForeignNode[stem_2x_cast + /Cast_202 + ... + disp_castOut]}
-    ```
-
     ## Fix
 
     Safe. An ordinary Conv computes each phase of the output, and a Transpose interleaves them. Whether that
@@ -38,6 +48,9 @@ class ConvTranspose3dCast(Rule):
     id = "conv-transpose-3d-cast"
     ops = ("ConvTranspose",)
     claims = CLAIMS
+    builder_messages = (
+        "Could not find any implementation for node {ForeignNode[stem_2x_cast + /Cast_202 + ... + disp_castOut]}",
+    )
     help = "Export the model in one precision, without autocast, or upsample with F.interpolate and nn.Conv3d."
     fixable = True
 
@@ -64,11 +77,11 @@ def _region(node: Node, ctx: Context, target: Target) -> tuple[Node, ...]:
 
 def _changes_precision(node: Node) -> bool:
     types = {node.data.dtype, node.result.dtype}
-    return node.op == "Cast" and not node.data.is_constant and len(types) == 2 and types <= FLOATS
+    return node.op in kinds.CASTS and not node.data.is_constant and len(types) == 2 and types <= FLOATS
 
 
 def _fixes(node: Node) -> list[Fix]:
-    if "output_shape" in node.attrs or pads_to_same(node):
+    if "output_shape" in node.attrs or windows.pads_to_same(node):
         return []
     if len(node.operands) < 2 or not all(_stored(node)):
         return []
@@ -78,7 +91,7 @@ def _fixes(node: Node) -> list[Fix]:
 
 def _stored(node: Node) -> list[Value | None]:
     """The weights and bias as stored, looking through the Casts that autocast puts on them."""
-    sources = [cast.data if (cast := value.made_by("Cast")) else value for value in node.operands[1:]]
+    sources = [cast.data if (cast := value.made_by(*kinds.CASTS)) else value for value in node.operands[1:]]
     return [value if value.tensor else None for value in sources]
 
 

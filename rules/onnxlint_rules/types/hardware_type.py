@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 
-from onnxlint.api import Claim, Context, Hit, Rule, Value, carried_over, error, rtx, trt, warning
+from onnxlint.api import Case, Context, Hit, Rule, Value, carried_over, error, kinds, rtx, trt, warning
 from onnxlint_rules._evidence import HARDWARE
 
 FP8_REPORT = "https://github.com/NVIDIA/Model-Optimizer/issues/70"
@@ -8,32 +8,28 @@ NO_VERDICT = "It may be refused or emulated; NVIDIA's documents don't say which.
 BEFORE_AMPERE, BEFORE_ADA, BEFORE_BLACKWELL = range(80), range(89), range(100)
 
 
-def _without(architectures: range, *classic: Claim) -> tuple[Claim, ...]:
-    return error("build", "measured", rtx(sm=architectures)), *classic
-
-
-#: Each type's name, the first architecture that has it, and the claims on those before.
+FP8 = Case(
+    "FP8",
+    error("build", "measured", rtx(sm=BEFORE_ADA)),
+    error("build", "reported", trt("10.0", sm=BEFORE_ADA), source=FP8_REPORT),
+)
+FP4 = Case(
+    "FP4",
+    error("build", "measured", rtx(sm=BEFORE_BLACKWELL)),
+    warning("build", "documented", trt("10.8", sm=BEFORE_BLACKWELL), source=HARDWARE),
+)
+INT4 = Case(
+    "INT4",
+    error("build", "measured", rtx(sm=BEFORE_AMPERE)),
+    carried_over("build", trt("10.0", sm=BEFORE_AMPERE), severity="note"),
+)
+BF16 = Case("BF16", warning("build", "documented", trt("10.0", sm=BEFORE_AMPERE), source=HARDWARE, caveat=NO_VERDICT))
+#: The first architecture that has each type.
 TYPES = {
-    "float8e4m3fn": (
-        "FP8",
-        "sm_89 (Ada)",
-        _without(BEFORE_ADA, error("build", "reported", trt("9.0", sm=BEFORE_ADA), source=FP8_REPORT)),
-    ),
-    "float4e2m1": (
-        "FP4",
-        "sm_100 (Blackwell)",
-        _without(BEFORE_BLACKWELL, warning("build", "documented", trt("10.8", sm=BEFORE_BLACKWELL), source=HARDWARE)),
-    ),
-    "int4": (
-        "INT4",
-        "sm_80 (Ampere)",
-        _without(BEFORE_AMPERE, carried_over("build", trt("10.0", sm=BEFORE_AMPERE), severity="note")),
-    ),
-    "bfloat16": (
-        "BF16",
-        "sm_80 (Ampere)",
-        (warning("build", "documented", trt("9.0", sm=BEFORE_AMPERE), source=HARDWARE, caveat=NO_VERDICT),),
-    ),
+    "float8e4m3fn": (FP8, "sm_89 (Ada)"),
+    "float4e2m1": (FP4, "sm_100 (Blackwell)"),
+    "int4": (INT4, "sm_80 (Ampere)"),
+    "bfloat16": (BF16, "sm_80 (Ampere)"),
 }
 
 
@@ -50,17 +46,14 @@ class HardwareType(Rule):
 
     The builder refuses the model even if the type is only used to store weights. A tensor that no output
     needs does no harm. BF16 under TensorRT-RTX is reported by `turing-bf16`.
-
-    ## Builder message
-
-    ```text
-    Cannot compile for target(s) sm86, because the model contains HW-specific datatypes: fp8_e4m3.
-    Networks with FP8 Q/DQ layers require hardware with FP8 support.
-    ```
     """
 
     id = "hardware-type"
-    claims = tuple(claim for _, _, claims in TYPES.values() for claim in claims)
+    cases = (FP8, FP4, INT4, BF16)
+    builder_messages = (
+        "Cannot compile for target(s) sm86, because the model contains HW-specific datatypes: fp8_e4m3.",
+        "Networks with FP8 Q/DQ layers require hardware with FP8 support.",
+    )
     help = "For this GPU, quantize to INT8 or export in FP16."
 
     def check_graph(self, ctx: Context) -> Iterator[Hit]:
@@ -68,13 +61,13 @@ class HardwareType(Rule):
         first_bf16 = next((value for value in values if value.dtype == "bfloat16"), None)
         for value in values:
             if value.dtype != "bfloat16" or value is first_bf16:  # a BF16 model is BF16 throughout
-                name, architecture, claims = TYPES[str(value.dtype)]
-                yield Hit(value, f"'{value.name}' is {name}, which needs {architecture} or later.", claims)
+                case, architecture = TYPES[str(value.dtype)]
+                yield Hit(value, f"'{value.name}' is {case.name}, which needs {architecture} or later.", case)
 
 
 def _is_source(value: Value) -> bool:
     """Where the type first appears. A zero point only names the type."""
     if value.producer and value.producer.op != "QuantizeLinear" and value.producer.data.dtype == value.dtype:
         return False
-    quantizers = value.used_by("DequantizeLinear", "QuantizeLinear")
+    quantizers = value.used_by(*kinds.QDQ)
     return value.leaves_scope or any(node not in quantizers or node.data is value for node in value.consumers)

@@ -1,6 +1,7 @@
 from collections.abc import Iterator
 
 from onnxlint.api import (
+    Case,
     Claim,
     Context,
     Edit,
@@ -13,11 +14,10 @@ from onnxlint.api import (
     dtype_name,
     error,
     operators,
+    parsing,
     trt,
 )
-from onnxlint_rules._evidence import HEADER, TRT_ISSUES
-from onnxlint_rules.operators._nodes import parsed_type, takes_weights_path, with_features
-from onnxlint_rules.structure._claims import AT_BUILD, AT_PARSE
+from onnxlint_rules._evidence import BUILD_ERROR, HEADER, PARSE_ERROR, TRT_ISSUES
 
 TAKEN = frozenset({"bool", "int8", "int32", "int64", "float16", "bfloat16", "float32"})
 VARIADIC = ("Concat", "Einsum", "Max", "Mean", "Min", "Sum")
@@ -28,6 +28,9 @@ FLOAT_WIDTHS = (
     STRONGLY_TYPED,
     carried_over("parse", severity="note", caveat="Up to TensorRT 10.16 this matters only with --stronglyTyped."),
 )
+IN_BODIES = {"If": PARSE_ERROR, "Loop": BUILD_ERROR}
+CONDITION = Case("An If's condition is not bool", BUILD_ERROR, error("build", "documented", trt(), source=HEADER))
+OUTPUT = Case("An INT32 output is declared as another type", PARSE_ERROR, carried_over("parse", trt("9.0")))
 
 
 class MixedTypes(Rule):
@@ -43,14 +46,6 @@ class MixedTypes(Rule):
     when an FP32 mask is added to FP16 scores. The first finding in the graph is the cause; later ones often
     follow from it.
 
-    ## Builder message
-
-    ```text
-    ElementWiseOperation SUM must have same input types. But they are of types Float and Half.
-    INormalizationLayer `input` and `scale` must have identical types.
-    concat input tensors 0 and 3 have incompatible types Int64 and Int32
-    ```
-
     ## Fix
 
     Safe, if the odd inputs are the narrower ones: they are cast up, as PyTorch does. A mix of integer types can't
@@ -59,7 +54,12 @@ class MixedTypes(Rule):
 
     id = "mixed-types"
     ops = ("If", "Loop")
-    claims = AT_PARSE
+    cases = (CONDITION, OUTPUT)
+    builder_messages = (
+        "ElementWiseOperation SUM must have same input types. But they are of types Float and Half.",
+        "INormalizationLayer `input` and `scale` must have identical types.",
+        "concat input tensors 0 and 3 have incompatible types Int64 and Int32",
+    )
     help = (
         "Cast one of them, as in b.to(a.dtype), and create constants with dtype=x.dtype. The dynamo exporter "
         "inserts these casts itself."
@@ -68,44 +68,49 @@ class MixedTypes(Rule):
 
     def check_graph(self, ctx: Context) -> Iterator[Hit]:
         reported = set()
-        for node, feature, (first, position) in with_features(ctx, "mixed"):
+        for node, feature, (first, position) in parsing.with_features(ctx.graph, ctx.plugins, "mixed"):
             usual = node.input(first)
             for odd in node.inputs[position : None if node.op in VARIADIC else position + 1]:
                 kind = usual and odd and node not in reported and _difference(usual, odd)
                 if not (usual and odd and kind):
                     continue
-                tried = f"{kind}-weights" if takes_weights_path(node, odd) else kind
-                if measured := [c for c in operators.refusals(node.op, feature, tried) if c.severity == "error"]:
+                tried = f"{kind}-weights" if parsing.takes_weights_path(node, odd) else kind
+                if claims := _refusals(node.op, feature, tried):
                     reported.add(node)
                     message = f"its inputs differ in type: {_both(usual, odd)}."
-                    yield Hit(node, message, (*measured, *_classic(node, kind)), fixes=_fixes(node, usual, odd))
+                    yield Hit(node, message, claims, fixes=_fixes(node, usual, odd))
         yield from _int32_outputs(ctx)
 
     def check(self, node: Node, ctx: Context) -> Iterator[Hit]:
         bodies = list(node.bodies.values())
         if node.op == "If" and len(bodies) == 2 and node.data.tensor is None:
-            pairs, what, measured = zip(bodies[0].outputs, bodies[1].outputs, strict=False), "branches return", AT_PARSE
+            pairs, what = zip(bodies[0].outputs, bodies[1].outputs, strict=False), "branches return"
             if node.data.dtype not in ("bool", None):
-                claims = AT_BUILD[0], error("build", "documented", trt(), source=HEADER)
-                yield Hit(
-                    node, f"its condition is {node.data.dtype}; it must be bool.", claims, "Cast it with .bool()."
-                )
+                message = f"its condition is {node.data.dtype}; it must be bool."
+                yield Hit(node, message, CONDITION, "Cast it with .bool().")
         elif node.op == "Loop" and bodies:
-            pairs, what, measured = (
-                zip(bodies[0].inputs[2:], bodies[0].outputs[1:], strict=False),
-                "state has",
-                AT_BUILD,
-            )
+            pairs, what = zip(bodies[0].inputs[2:], bodies[0].outputs[1:], strict=False), "state has"
         else:
             return
         for first, second in pairs:
             if kind := _difference(first, second):
-                yield Hit(node, f"its {what} two types: {_both(first, second)}.", (measured[0], *_classic(node, kind)))
+                claims = (IN_BODIES[node.op], *_classic(node.op, kind))
+                yield Hit(node, f"its {what} two types: {_both(first, second)}.", claims)
+
+    def table_cases(self) -> Iterator[Case]:
+        for op, measured in IN_BODIES.items():
+            for kind, mix in (
+                ("wider", "two float types"),
+                ("integers", "two integer types"),
+                ("float", "another mix"),
+            ):
+                yield Case(f"{op}: {mix}", measured, *_classic(op, kind))
+        yield from operators.refusal_cases("mixed", _refusals)
 
 
 def _difference(usual: Value, odd: Value) -> str | None:
     """The kind of mismatch. A type that TensorRT takes nowhere, or only in Q/DQ, is left to other rules."""
-    types = parsed_type(usual) or "", parsed_type(odd) or ""
+    types = parsing.parsed_type(usual) or "", parsing.parsed_type(odd) or ""
     return operators.mismatch(*types) if types[0] != types[1] and TAKEN.issuperset(types) else None
 
 
@@ -113,13 +118,18 @@ def _both(first: Value, second: Value) -> str:
     return f"{first.name} is {first.dtype} and {second.name} is {second.dtype}"
 
 
-def _classic(node: Node, kind: str) -> tuple[Claim, ...]:
+def _refusals(op: str, feature: str, kind: str) -> tuple[Claim, ...]:
+    measured = [claim for claim in operators.refusals(op, feature, kind) if claim.severity == "error"]
+    return (*measured, *_classic(op, kind.removesuffix("-weights"))) if measured else ()
+
+
+def _classic(op: str, kind: str) -> tuple[Claim, ...]:
     if kind in ("wider", "narrower"):
         return FLOAT_WIDTHS
     releases = trt("9.0") if kind == "integers" else trt()  # before 9.0, INT64 is read as INT32
-    if node.op in (*ELEMENTWISE, "If"):
+    if op in (*ELEMENTWISE, "If"):
         return (error("parse", "documented", releases, source=HEADER),)
-    if node.op == "Concat" and kind == "integers":
+    if op == "Concat" and kind == "integers":
         return (error("parse", "reported", releases, source=f"{TRT_ISSUES}/4268"),)
     return STRONGLY_TYPED, carried_over("parse", releases)
 
@@ -144,5 +154,4 @@ def _int32_outputs(ctx: Context) -> Iterator[Hit]:
         declared = value.declared and dtype_name(value.declared.tensor_type.elem_type)
         if value.dtype == "int32" and declared and declared != "int32":
             message = f"the model output {value.name} is int32, but is declared as {declared}."
-            claims = AT_PARSE[0], carried_over("parse", trt("9.0"))
-            yield Hit(value, message, claims, "Correct the declared type, or add a Cast.")
+            yield Hit(value, message, OUTPUT, "Correct the declared type, or add a Cast.")

@@ -13,12 +13,6 @@ class TuringBf16(Rule):
     is only cast. One that is unused, or of which only the shape is read, does no harm. If the build doesn't
     name sm_75 as its target, it passes, and the engine crashes on the GPU.
 
-    ## Builder message
-
-    ```text
-    Cannot compile for target(s) sm75, because the model contains HW-specific datatypes: b16
-    ```
-
     ## Fix
 
     Unsafe. The whole model, with its inputs and outputs, becomes FP16, once its weights are seen to fit.
@@ -26,6 +20,7 @@ class TuringBf16(Rule):
 
     id = "turing-bf16"
     claims = (error("build", "measured", rtx(sm=75)),)
+    builder_messages = ("Cannot compile for target(s) sm75, because the model contains HW-specific datatypes: b16",)
     help = "Export in FP16: model.to(torch.float16), with float16 inputs."
     fixable = True
 

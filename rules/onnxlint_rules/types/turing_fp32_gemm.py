@@ -3,18 +3,34 @@ from functools import partial
 
 import numpy as np
 
-from onnxlint.api import Context, Edit, Fix, Hit, Node, Ref, Rule, Value, error, rtx, static
-from onnxlint_rules._masks import MaskFinder
-from onnxlint_rules._operators import MOVES, POINTWISE
-from onnxlint_rules.types._precision import WIDE, absorbs_casts, half_source, in_half
+from onnxlint.api import (
+    WIDE_TYPES,
+    Case,
+    Context,
+    Edit,
+    Fix,
+    Graph,
+    Hit,
+    Node,
+    Ref,
+    Rule,
+    Value,
+    error,
+    kinds,
+    masks,
+    rtx,
+    static,
+    walks,
+)
+from onnxlint_rules.types._precision import absorbs_casts, half_source, in_half
 
 REPORT = "https://github.com/pytorch/TensorRT/pull/4546"
-GEMMS = ("Einsum", "GRU", "Gemm", "LSTM", "MatMul", "RNN")
 REFUSED = error("build", "measured", rtx("1.7", sm=75))
 NO_CONTEXT = error("run", "reported", rtx(last="1.6", sm=75), source=REPORT, caveat="It builds, but gives no context.")
 ZEROS = error("result", "reported", rtx(last="1.6", sm=75), source=REPORT, caveat="It builds, then returns all zeros.")
 #: What may share an FP16 region with the GEMMs. Powers, sums and exponentials overflow, and stay FP32.
-BETWEEN = frozenset({*MOVES, *POINTWISE, "LayerNormalization", "Softmax"}) - {"Cast"}
+BETWEEN = (kinds.MOVES | kinds.MODERATE | {"LayerNormalization", "Softmax"}) - kinds.CASTS
+DYNAMIC = Case("An input of the model has a dynamic shape", REFUSED, ZEROS)
 
 
 class TuringFp32Gemm(Rule):
@@ -30,13 +46,6 @@ class TuringFp32Gemm(Rule):
     A product that no output needs, or an empty one, builds. So does one whose operands are cast from FP16
     and whose result is cast straight back, unless it has to reshape them, as for weights of rank 2 on a batch.
 
-    ## Builder message
-
-    ```text
-    Cannot compile operation '...' for Turing (SM75): FP32 GEMM is not supported
-    cuDNN graph compilation failed: No valid engine configs for Matmul_
-    ```
-
     ## Fix
 
     Safe, for an outer product: Mul.
@@ -46,23 +55,30 @@ class TuringFp32Gemm(Rule):
     """
 
     id = "turing-fp32-gemm"
-    claims = (REFUSED, NO_CONTEXT, ZEROS)
+    claims = (REFUSED, NO_CONTEXT)
+    cases = (DYNAMIC,)
+    builder_messages = (
+        "Cannot compile operation '...' for Turing (SM75): FP32 GEMM is not supported",
+        "cuDNN graph compilation failed: No valid engine configs for Matmul_",
+    )
     help = "Export in FP16 (model.half(), with half inputs), or deploy on Turing with classic TensorRT."
     fixable = True
 
     def check_graph(self, ctx: Context) -> Iterator[Hit]:
-        products = [node for node in ctx.graph.nodes_of(*GEMMS) if node.live and len(node.operands) > 1]
+        products = [
+            node for node in ctx.graph.nodes_of(*kinds.GEMMS, *kinds.RECURRENT) if node.live and len(node.operands) > 1
+        ]
         faulty = [node for node in products if _runs_in_fp32(node)]
         dynamic = any(static(value.shape) is None for value in ctx.graph.inputs)
         for node in faulty:
-            fixes = [Fix("unsafe", "Run it and its neighbours in FP16", partial(_half_region, node, faulty))]
+            fixes = [Fix("unsafe", "Run it and its neighbours in FP16", partial(_half_region, node, faulty, ctx.graph))]
             if _is_outer_product(node):
                 fixes.insert(0, Fix("safe", "Replace it with a broadcast Mul", partial(_as_mul, node)))
             elif _has_constant_matrix(node):
                 caveat = "This builds, but was not run on Turing."
                 fixes.insert(0, Fix("safe", "Replace it with a 1x1 Conv in FP32", partial(_as_conv, node), caveat))
             message = f"it multiplies {node.data.dtype} matrices, which TensorRT-RTX can't do on Turing."
-            yield Hit(node, message, (REFUSED, ZEROS if dynamic else NO_CONTEXT), fixes=fixes)
+            yield Hit(node, message, DYNAMIC if dynamic else None, fixes=fixes)
         for node in products:
             if node.data.dtype is None:
                 yield Hit(node, "not checked: the type of its input could not be inferred.", undecided=True)
@@ -70,9 +86,9 @@ class TuringFp32Gemm(Rule):
 
 def _runs_in_fp32(node: Node) -> bool:
     operands = node.operands if node.op == "Einsum" else node.operands[:2]
-    if node.data.dtype not in WIDE or any(value.info.volume == 0 for value in operands):
+    if node.data.dtype not in WIDE_TYPES or any(value.info.volume == 0 for value in operands):
         return False
-    plain = node.op in ("Einsum", "Gemm", "MatMul") and node.operands == operands and node.attrs.get("alpha", 1) == 1
+    plain = node.op in kinds.GEMMS and node.operands == operands and node.attrs.get("alpha", 1) == 1
     return not (plain and absorbs_casts(node, operands)) or (node.op == "MatMul" and _is_reshaped(*operands))
 
 
@@ -123,25 +139,12 @@ def _as_conv(node: Node) -> Edit:
     return edit
 
 
-def _half_region(start: Node, faulty: list[Node]) -> Edit:
+def _half_region(start: Node, faulty: list[Node], graph: Graph) -> Edit:
     """`start`, and what lies in its scope on paths to a faulty product, from another one or from an FP16 value."""
-    products = {node for node in faulty if node.scope is start.scope}
-    after = set(products)
-    for node in start.scope.nodes:
-        follows = any(value.producer in after or half_source(value) for value in node.operands)
-        if follows and node.op in BETWEEN and not node.result.is_shape_tensor:
-            after.add(node)
-    between = set(products)
-    for node in reversed(start.scope.nodes):
-        if node in after and any(user in between for value in node.results for user in value.consumers):
-            between.add(node)
-
-    region, pending = {start}, [start]
-    while pending:
-        node = pending.pop()
-        neighbours = {v.producer for v in node.operands} | {user for v in node.results for user in v.consumers}
-        pending += (found := between.intersection(neighbours) - region)
-        region |= found
-    masks = MaskFinder()
+    products = [node for node in faulty if node.scope is start.scope]
+    others = [node for node in start.scope.nodes if node.op in BETWEEN and not node.result.is_shape_tensor]
+    sources = [*products, *(node for node in others if any(map(half_source, node.operands)))]
+    region = walks.component(graph, start, walks.between(graph, sources, products, [*products, *others]))
+    finder = masks.MaskFinder()
     entering: list[Value] = [v for node in region for v in node.operands if v.producer not in region]
-    return in_half(region, {value for value in entering if masks.source(value)})
+    return in_half(region, {value for value in entering if finder.source(value)})

@@ -1,16 +1,31 @@
 from collections.abc import Iterator
 
-from onnxlint.api import Context, Edit, Fix, Hit, Node, Ref, Rule, Value, error, trt, warning
+from onnxlint.api import (
+    Case,
+    Context,
+    Edit,
+    Fix,
+    Hit,
+    Node,
+    Ref,
+    Rule,
+    Value,
+    contents_read,
+    error,
+    kinds,
+    trt,
+    walks,
+    warning,
+)
 from onnxlint_rules._evidence import PARSE_ERROR, RUNTIME_HEADER
-from onnxlint_rules._operators import CASTS, MOVES
 
 TABLE = "https://github.com/onnx/onnx-tensorrt/blob/release/10.1-GA/docs/operators.md"
-NOT_FLOAT = warning(
-    "parse", "documented", trt(), source=RUNTIME_HEADER, caveat="The header allows only float types here."
+NOT_FLOAT = Case(
+    "A Cast between UINT8 and INT8, INT32 or bool",
+    warning("parse", "documented", trt(), source=RUNTIME_HEADER, caveat="The header allows only float types here."),
 )
-#: They read no UINT8 element, or are left to the rules for quantization.
-HARMLESS = ("DequantizeLinear", "QuantizeLinear", "RandomNormalLike", "RandomUniformLike", "Shape", "Size")
 PASS_ONE_INPUT_ON = ("Identity", "Max", "Min", "Sum")
+WIDENED = Case("A UINT8 constant is an output", PARSE_ERROR)
 
 
 class Uint8Tensor(Rule):
@@ -22,14 +37,6 @@ class Uint8Tensor(Rule):
     model output may be cast to it. Even a Transpose of a UINT8 image is refused. A UINT8 initializer is
     widened to INT32, so it can't be combined with a UINT8 input or returned as an output.
 
-    ## Builder message
-
-    ```text
-    input has type UInt8 but must have type Float, Half, BFloat16
-    ElementWiseOperation SUM requires inputs with type kFLOAT, ... But type is UInt8
-    legalUINT8
-    ```
-
     ## Fix
 
     Safe. When the tensor is only moved about before its Cast, the Cast comes first.
@@ -37,6 +44,12 @@ class Uint8Tensor(Rule):
 
     id = "uint8-tensor"
     claims = (PARSE_ERROR, error("parse", "documented", trt(), source=TABLE))
+    cases = (NOT_FLOAT, WIDENED)
+    builder_messages = (
+        "input has type UInt8 but must have type Float, Half, BFloat16",
+        "ElementWiseOperation SUM requires inputs with type kFLOAT, ... But type is UInt8",
+        "legalUINT8",
+    )
     help = "Cast first, as in image.float().permute(0, 3, 1, 2), and convert to uint8 only as the very last step."
     fixable = True
 
@@ -48,13 +61,13 @@ class Uint8Tensor(Rule):
         widened = {value for value in graph.values if value.dtype == "uint8" and value.tensor}
         fixes: dict[Value, list[Fix]] = {}
         for node in graph.nodes:
-            if node.domain or node.op in HARMLESS:
+            if node.domain or node.op in kinds.QDQ:
                 continue
-            read = [value for value in node.operands if value in narrow]
+            read = [value for value in contents_read(node) if value in narrow]
             made = [value for value in node.results if value.dtype == "uint8"]
             if node.data in widened:
                 widened.update(made)
-            made = made if read or node.op in (*CASTS, "ConstantOfShape") else []
+            made = made if read or node.op in (*kinds.CASTS, "ConstantOfShape") else []
             narrow.update(made)
             if read and not _accepts(node, read):
                 message = f"it reads the UINT8 tensor '{read[0].name}'; only a Cast may."
@@ -62,23 +75,18 @@ class Uint8Tensor(Rule):
             elif made and (node.op == "ConstantOfShape" or not made[0].is_output):
                 message = f"it makes the UINT8 tensor '{made[0].name}'; only a Cast to a model output may."
                 yield Hit(node, message, fixes=_fixes(read[0], fixes) if read else ())
-            elif node.op == "Cast" and (read or made) and _is_integer_cast(node):
-                yield Hit(
-                    node, f"it casts {node.data.dtype} to {node.result.dtype}.", [NOT_FLOAT], "Cast through float."
-                )
+            elif node.op in kinds.CASTS and (read or made) and _is_integer_cast(node):
+                yield Hit(node, f"it casts {node.data.dtype} to {node.result.dtype}.", NOT_FLOAT, "Cast through float.")
         for value in graph.outputs:
             if value in widened and value not in narrow:
-                yield Hit(
-                    value,
-                    f"the output '{value.name}' comes from a UINT8 constant, which is widened to INT32.",
-                    [PARSE_ERROR],
-                )
+                message = f"the output '{value.name}' comes from a UINT8 constant, which is widened to INT32."
+                yield Hit(value, message, WIDENED)
 
 
 def _accepts(node: Node, read: list[Value]) -> bool:
     if node.op == "Equal":
         return len(read) == 2
-    return node.op in CASTS or (node.op in PASS_ONE_INPUT_ON and len(node.operands) == 1)
+    return node.op in kinds.CASTS or (node.op in PASS_ONE_INPUT_ON and len(node.operands) == 1)
 
 
 def _is_integer_cast(node: Node) -> bool:
@@ -89,20 +97,21 @@ def _fixes(start: Value, known: dict[Value, list[Fix]]) -> list[Fix]:
     """One fix for all the UINT8 values that `start` is connected to, if they are only moved on their way to Casts."""
     if start in known:
         return known[start]
-    nodes: set[Node] = set()
-    values, pending = {start}, [start]
-    while pending:
-        value = pending.pop()
-        for node in set(filter(None, (value.producer, *value.consumers))) - nodes:
-            nodes.add(node)
-            found = {v for v in (*node.operands, *node.results) if v.dtype == "uint8"} - values
-            pending += found
-            values |= found
-    moved = all(v.producer is None or (v.producer.op in MOVES and not v.leaves_scope) for v in values)
-    plain = all(node.op in (*MOVES, "Cast", "Shape", "Size") and node.scope is start.scope for node in nodes)
+    values = set(walks.reach([start], _uint8_neighbours))
+    nodes = {node for value in values for node in _touching(value)}
+    moved = all(v.producer is None or (v.producer.op in kinds.MOVES and not v.leaves_scope) for v in values)
+    plain = all(node.op in (*kinds.MOVES, "Cast", "Shape", "Size") and node.scope is start.scope for node in nodes)
     fix = Fix("safe", "Cast the UINT8 input first", lambda: _cast_first(sorted(nodes, key=lambda node: node.index)))
     known.update(dict.fromkeys(values, [fix] if moved and plain else []))
     return known[start]
+
+
+def _touching(value: Value) -> Iterator[Node]:
+    return filter(None, (value.producer, *value.consumers))
+
+
+def _uint8_neighbours(value: Value) -> list[Value]:
+    return [other for node in _touching(value) for other in (*node.operands, *node.results) if other.dtype == "uint8"]
 
 
 def _cast_first(nodes: list[Node]) -> Edit:

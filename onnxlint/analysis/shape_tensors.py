@@ -2,16 +2,20 @@
 
 from typing import NamedTuple
 
-from onnxlint.api import Graph, Node, Value, shape_operands, static
-from onnxlint_rules._operators import MOVES, POINTWISE
+from onnxlint.analysis import kinds, walks
+from onnxlint.analysis.cache import per_graph
+from onnxlint.model.dims import static
+from onnxlint.model.elements import Node, Value
+from onnxlint.model.graph import Graph
+from onnxlint.model.liveness import contents_read, shape_operands
 
-_ALSO_ON_HOST = """Acos Acosh And Asin Asinh Atan Atanh CastLike Ceil Celu ConstantOfShape Cos Cosh Dropout Elu Equal
+_ALSO_ON_HOST = """Acos Acosh And Asin Asinh Atan Atanh Ceil Celu ConstantOfShape Cos Cosh Elu Equal
     Exp Floor Gemm GlobalAveragePool GlobalMaxPool Greater GreaterOrEqual IsInf Less LessOrEqual Log MatMul Mean Mish
     Mod Not Or Pad Pow PRelu Range Reciprocal ReduceL1 ReduceL2 ReduceLogSum ReduceMax ReduceMean ReduceMin ReduceProd
     ReduceSum ReduceSumSquare Round Selu Shrink Sign Sin Sinh Softplus Softsign Sqrt Sum Tan ThresholdedRelu Xor"""
 #: TensorRT follows a shape's computation back through these. What any other operator makes, it computes on
 #: the GPU and copies back: a data-dependent shape.
-ON_HOST = frozenset((*MOVES, *POINTWISE, *_ALSO_ON_HOST.split()))
+ON_HOST = kinds.MOVES | kinds.MODERATE | set(_ALSO_ON_HOST.split())
 
 
 class ShapeSources(NamedTuple):
@@ -23,12 +27,10 @@ class ShapeSources(NamedTuple):
     from_device: set[Value]
 
 
+@per_graph
 def shape_sources(graph: Graph) -> ShapeSources:
-    if shape_sources not in graph.cache:
-        on_host = _on_host(graph)
-        graph.cache[shape_sources] = ShapeSources(on_host, _from_device(graph, on_host))
-    found: ShapeSources = graph.cache[shape_sources]
-    return found
+    on_host = _on_host(graph)
+    return ShapeSources(on_host, _from_device(graph, on_host))
 
 
 def _sizes_read(node: Node) -> list[Value]:
@@ -39,18 +41,18 @@ def _sizes_read(node: Node) -> list[Value]:
 
 
 def _host_inputs(node: Node) -> list[Value]:
-    return [] if node.op not in ON_HOST else node.operands[: 1 if node.op == "CastLike" else None]
+    return contents_read(node) if node.op in ON_HOST else []
 
 
 def _on_host(graph: Graph) -> dict[Value, Node]:
     found: dict[Value, Node] = {}
+
+    def sources(value: Value) -> list[Value]:
+        return [new for new in _host_inputs(value.producer) if new not in found] if value.producer else []
+
     for node in graph.nodes:
-        pending = _sizes_read(node) if node.parsed else []
-        while pending:
-            value = pending.pop()
-            if value not in found:
-                found[value] = node
-                pending += _host_inputs(value.producer) if value.producer else ()
+        if node.parsed and (sizes := [value for value in _sizes_read(node) if value not in found]):
+            found.update(dict.fromkeys(walks.reach(sizes, sources), node))
     return found
 
 

@@ -1,13 +1,30 @@
 from collections.abc import Iterator
 
-from onnxlint.api import Context, Edit, Fix, Hit, Node, Ref, Rule, error, note, rtx, static
-from onnxlint_rules.limits._windows import pads_to_same
-from onnxlint_rules.types._precision import WIDE, absorbs_casts, half_source, in_half
+from onnxlint.api import (
+    WIDE_TYPES,
+    Case,
+    Context,
+    Edit,
+    Fix,
+    Hit,
+    Node,
+    Ref,
+    Rule,
+    error,
+    kinds,
+    note,
+    rtx,
+    static,
+    windows,
+)
+from onnxlint_rules.types._precision import absorbs_casts, half_source, in_half
 
 REPORT = "https://github.com/pytorch/TensorRT/pull/4644"
 REFUSED = error("build", "measured", rtx("1.7", sm=75))
 NO_CONTEXT = error("run", "reported", rtx(last="1.6", sm=75), source=REPORT, caveat="It builds, but gives no context.")
 UNTESTED = note("run", "reported", rtx("1.7", sm=75), source=REPORT, caveat="It builds in FP16, but was not run.")
+IN_FP16 = Case("A Conv in FP16", NO_CONTEXT, UNTESTED)
+TRANSPOSED = Case("A ConvTranspose in FP32", REFUSED)
 
 
 class TuringConv3d(Rule):
@@ -19,21 +36,19 @@ class TuringConv3d(Rule):
     ConvTranspose works. Release 1.7 refuses both in FP32, even with a depth of 1 or a 1x1x1 kernel, and
     builds them in FP16. Classic TensorRT is not affected.
 
-    ## Builder message
-
-    ```text
-    Cannot compile operation '...' for Turing (SM75): FP32 3D convolution is not supported
-    Cannot compile operation '...' for Turing (SM75): FP32 3D deconvolution is not supported
-    ```
-
     ## Fix
 
     Safe, for Conv: a sum of 2D Convs, one for each step of the kernel's depth. Unsafe, on 1.7: FP16 between Casts.
     """
 
     id = "turing-conv3d"
-    ops = ("Conv", "ConvTranspose")
-    claims = (REFUSED, NO_CONTEXT, UNTESTED)
+    ops = kinds.CONVS
+    claims = (REFUSED, NO_CONTEXT)
+    cases = (IN_FP16, TRANSPOSED)
+    builder_messages = (
+        "Cannot compile operation '...' for Turing (SM75): FP32 3D convolution is not supported",
+        "Cannot compile operation '...' for Turing (SM75): FP32 3D deconvolution is not supported",
+    )
     help = "Export in FP16 for release 1.7, write it as 2D convolutions, or deploy on Turing with classic TensorRT."
     fixable = True
 
@@ -43,13 +58,13 @@ class TuringConv3d(Rule):
         forward, weights = node.op == "Conv", node.operands[1]
         upcast = half_source(weights)
         absorbed = absorbs_casts(node, node.operands[:2]) and not (forward and upcast and upcast.tensor is not None)
-        refused = node.data.dtype in WIDE and not absorbed and node.result.info.volume != 0
+        refused = node.data.dtype in WIDE_TYPES and not absorbed and node.result.info.volume != 0
         fixes = []
-        if forward and static(weights.shape) and not pads_to_same(node):
+        if forward and static(weights.shape) and not windows.pads_to_same(node):
             fixes.append(Fix("safe", "Replace it with a sum of 2D Convs", lambda: _sum_of_2d(node)))
         if refused:
             fixes.append(Fix("unsafe", "Run it in FP16", lambda: in_half([node]), "This was not run on Turing."))
-        claims = [REFUSED] * refused + [NO_CONTEXT, UNTESTED] * forward
+        claims = (None if refused else IN_FP16) if forward else TRANSPOSED if refused else ()
         message = f"it is a 3D convolution in {node.data.dtype}, which TensorRT-RTX lacks on Turing."
         yield Hit(node, message, claims, fixes=fixes)
 

@@ -2,11 +2,14 @@
 
 import numpy as np
 
-from onnxlint.api import FLOAT16_MAX, Tensor, Value
-from onnxlint_rules._operators import MOVES
+from onnxlint.analysis import kinds
+from onnxlint.model.dtypes import FLOAT16_MAX
+from onnxlint.model.elements import Value
+from onnxlint.model.liveness import contents_read
+from onnxlint.model.tensors import Tensor
 
 #: A huge input gives a huge output.
-CARRIERS = frozenset({*MOVES, "Add", "Cast", "Mul", "Neg", "Pad", "ScatterND", "Sub", "Trilu", "Where"})
+CARRIERS = kinds.MOVES | kinds.CASTS | {"Add", "Mul", "Neg", "Pad", "ScatterND", "Sub", "Trilu", "Where"}
 WIDER_THAN_HALF = ("bfloat16", "float32", "float64")
 #: Larger tensors are weights, and are not read.
 MOST_ELEMENTS = 1 << 16
@@ -40,7 +43,8 @@ class MaskFinder:
         while pending:
             value, inputs_done = pending.pop()
             node = value.producer
-            inputs = [v for v in node.operands if v.dtype in WIDER_THAN_HALF] if node and node.op in CARRIERS else []
+            read = contents_read(node) if node and node.op in CARRIERS else []
+            inputs = [operand for operand in read if operand.dtype in WIDER_THAN_HALF]
             if inputs_done:
                 sources[value] = next(filter(None, map(sources.get, inputs)), None)
             elif value not in sources:

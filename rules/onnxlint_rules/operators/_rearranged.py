@@ -1,16 +1,13 @@
 """Take the reshapes and transposes out from between quantized weights and their DequantizeLinear."""
 
-from onnxlint.api import Edit, Fix, Node, NotFixableError, Ref, static
-from onnxlint_rules.fusion._paths import SHUFFLES, downstream
-
-REARRANGING = SHUFFLES | {"Identity"}
+from onnxlint.api import Edit, Fix, Node, NotFixableError, Ref, kinds, static, walks
 
 
 def rearranged_weight_fixes(node: Node) -> list[Fix]:
     """For a node that reshapes or transposes a stored tensor on its way to DequantizeLinear."""
-    if node.op not in REARRANGING or node.data.tensor is None:
+    if node.op not in kinds.SHUFFLES or node.data.tensor is None:
         return []
-    _, following = downstream(node.result, REARRANGING)
+    _, following = walks.downstream(node.result, kinds.SHUFFLES)
     chain = [node, *following]
     last = chain[-1].result
     if last.leaves_scope or not last.consumers or any(step.scope is not node.scope for step in chain):

@@ -1,7 +1,9 @@
 from collections.abc import Iterator
 
 from onnxlint.api import (
-    Claim,
+    HALF_TYPES,
+    WIDE_TYPES,
+    Case,
     Context,
     Hit,
     Node,
@@ -11,21 +13,15 @@ from onnxlint.api import (
     by_definition,
     carried_over,
     error,
+    kinds,
     rtx,
     static,
     volume,
+    walks,
     warning,
 )
-from onnxlint_rules._evidence import BUILD_ERROR, HEADER
-from onnxlint_rules.fusion._paths import HALF_TYPES, RENAMES, SHUFFLES, downstream, upstream
-from onnxlint_rules.operators._layout import (
-    CLASSIC,
-    DECOMPOSE,
-    OR_DECOMPOSE,
-    Sizes,
-    query_key_value,
-    sizes,
-)
+from onnxlint_rules._evidence import BUILD_ERROR, DECOMPOSE, HEADER, OR_DECOMPOSE, WITH_ATTENTION
+from onnxlint_rules.operators._layout import Sizes, query_key_value, sizes
 from onnxlint_rules.operators.attention_form import problems
 
 MOST_HEAD_SIZE = 256
@@ -33,10 +29,19 @@ MOST_HEAD_SIZE = 256
 LEAST_DECODE_HEADS = 4
 #: One head alone is fused only if it has this many scores.
 LEAST_LONE_SCORES = 4096**2
-NOT_TRIED = carried_over("build", CLASSIC, severity="note")
+NOT_TRIED = carried_over("build", WITH_ATTENTION, severity="note")
 NEEDS_ONE_KERNEL = warning(
-    "build", "documented", CLASSIC, source=HEADER, caveat="Classic TensorRT also demands one fused kernel."
+    "build", "documented", WITH_ATTENTION, source=HEADER, caveat="Classic TensorRT also demands one fused kernel."
 )
+UP_TO_1_6, FROM_1_5, IN_BETWEEN = (
+    error("build", "measured", releases) for releases in (rtx(last="1.6"), rtx("1.5"), rtx("1.5", "1.6"))
+)
+FP32 = Case("FP32", BUILD_ERROR, NEEDS_ONE_KERNEL)
+PLAIN_FP32 = Case("FP32 between Casts, or of rank 3 with fixed shapes and no mask", UP_TO_1_6, NEEDS_ONE_KERNEL)
+SIZES = Case("The head size, or too few heads for a single query", BUILD_ERROR, NOT_TRIED)
+PLAIN_SIZES = Case("The head size, of rank 3 with fixed shapes and no mask", UP_TO_1_6, NOT_TRIED)
+FEW_HEADS = Case("A lone head, or too few heads for a single query and over 512 keys", FROM_1_5, NOT_TRIED)
+PLAIN_FEW_HEADS = Case("A lone head, of rank 3 with fixed shapes and no mask", IN_BETWEEN, NOT_TRIED)
 
 
 class UnfusedAttention(Rule):
@@ -54,12 +59,6 @@ class UnfusedAttention(Rule):
     The same attention spelled as MatMul, Softmax and MatMul builds in all these cases. So does a node with
     the attribute `TRT_decomposable=1`, which other runtimes reject.
 
-    ## Builder message
-
-    ```text
-    CHECK(composite_op->is_decomposable()) failed. Attention operation was not supported by a dedicated kernel.
-    ```
-
     ## Fix
 
     Safe. The node is spelled out as the ONNX standard defines it, with MatMul and Softmax.
@@ -67,7 +66,10 @@ class UnfusedAttention(Rule):
 
     id = "unfused-attention"
     ops = ("Attention",)
-    claims = (BUILD_ERROR, NEEDS_ONE_KERNEL)
+    cases = (FP32, PLAIN_FP32, SIZES, PLAIN_SIZES, FEW_HEADS, PLAIN_FEW_HEADS)
+    builder_messages = (
+        "CHECK(composite_op->is_decomposable()) failed. Attention operation was not supported by a dedicated kernel.",
+    )
     help = DECOMPOSE
     fixable = True
 
@@ -91,28 +93,25 @@ def _gaps(node: Node, inputs: tuple[Value, ...], ctx: Context) -> Iterator[Hit]:
         yield from _too_few_heads(node, least, keys, ctx)
     rows = volume(least[:2])
     decodes = single_query or (most.length == 1 and not (isinstance(rows, int) and rows < LEAST_DECODE_HEADS))
-    last = "1.6" if not single_query and _is_plain_rank_3(node, inputs) else None
-    if node.data.dtype in ("float32", "float64") and not decodes:
-        claims = _claims(None, "1.6" if _is_upcast(node, inputs) else last)[:1]
+    plain = not single_query and _is_plain_rank_3(node, inputs)
+    if node.data.dtype in WIDE_TYPES and not decodes:
+        claims = PLAIN_FP32 if plain or _is_upcast(node, inputs) else FP32
         advice = f"Run the model in FP16 or BF16, with model.half(). {OR_DECOMPOSE}"
-        yield Hit(node, "it runs in FP32, and the fused kernels take 16 bits.", (*claims, NEEDS_ONE_KERNEL), advice)
-    yield from _head_size(node, least, most, 2 if decodes else 9, last, ctx)
+        yield Hit(node, "it runs in FP32, and the fused kernels take 16 bits.", claims, advice)
+    yield from _head_size(node, least, most, 2 if decodes else 9, PLAIN_SIZES if plain else SIZES, ctx)
     scores = volume((most.length, keys.length))
     if volume(most[:2]) == 1 and not single_query:
+        claims = PLAIN_FEW_HEADS if plain else FEW_HEADS
         if isinstance(scores, Unknown):
-            yield ctx.undecided(node, "a lone head needs 4096 x 4096 scores", scores, _claims("1.5", last))
+            yield ctx.undecided(node, "a lone head needs 4096 x 4096 scores", scores, claims)
         elif scores < LEAST_LONE_SCORES:
-            yield Hit(node, f"it has one head, a batch of 1, and only {scores:,} scores.", _claims("1.5", last))
-
-
-def _claims(first: str | None, last: str | None) -> tuple[Claim, ...]:
-    return error("build", "measured", rtx(first, last)), NOT_TRIED
+            yield Hit(node, f"it has one head, a batch of 1, and only {scores:,} scores.", claims)
 
 
 def _too_few_heads(node: Node, query: Sizes, keys: Sizes, ctx: Context) -> Iterator[Hit]:
     rows = volume(query[:2])
     long = isinstance(keys.length, int) and keys.length > 512
-    claims = _claims("1.5" if long else None, None)
+    claims = FEW_HEADS if long else SIZES
     if isinstance(rows, int):
         if rows < LEAST_DECODE_HEADS:
             message = f"it has a single query, and batch x heads is {rows}{ctx.describe(ctx.graph.at('min'))}"
@@ -121,8 +120,8 @@ def _too_few_heads(node: Node, query: Sizes, keys: Sizes, ctx: Context) -> Itera
         yield ctx.undecided(node, f"a single query needs batch x heads of {LEAST_DECODE_HEADS} or more", rows, claims)
 
 
-def _head_size(node: Node, least: Sizes, most: Sizes, smallest: int, last: str | None, ctx: Context) -> Iterator[Hit]:
-    size, claims = most.head_size, _claims(None, last)
+def _head_size(node: Node, least: Sizes, most: Sizes, smallest: int, claims: Case, ctx: Context) -> Iterator[Hit]:
+    size = most.head_size
     if isinstance(size, Unknown) and size.origin == "opaque":
         yield ctx.undecided(node, f"its head size must be {smallest} to {MOST_HEAD_SIZE}", size, claims)
     elif isinstance(size, Unknown) or size != least.head_size:
@@ -142,9 +141,8 @@ def _is_plain_rank_3(node: Node, inputs: tuple[Value, ...]) -> bool:
 
 def _is_upcast(node: Node, inputs: tuple[Value, ...]) -> bool:
     """Whether 1.7 can run it in the 16-bit type that it is cast from and back to."""
-    moves = RENAMES | SHUFFLES
-    casts = [upstream(value, lambda step: step.op in moves)[0].made_by("Cast") for value in inputs]
-    back, _ = downstream(node.result, moves)
-    narrow = back.result.dtype if back and back.op == "Cast" else None
+    casts = [walks.maker(value, kinds.CASTS, kinds.SHUFFLES) for value in inputs]
+    back, _ = walks.downstream(node.result, kinds.SHUFFLES)
+    narrow = back.result.dtype if back and back.op in kinds.CASTS else None
     additive_mask = (mask := node.input(3)) and mask.dtype != "bool"
     return narrow in HALF_TYPES and not additive_mask and all(cast and cast.data.dtype == narrow for cast in casts)

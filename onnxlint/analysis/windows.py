@@ -1,9 +1,8 @@
 """The sliding window of a convolution or a pool."""
 
-from onnxlint.api import Evaluation, Node, Shape
-
-CONVOLUTIONS = ("Conv", "ConvTranspose")
-POOLS = ("AveragePool", "LpPool", "MaxPool")
+from onnxlint.model.dims import Shape
+from onnxlint.model.elements import Node
+from onnxlint.model.infer.evaluation import Evaluation
 
 
 def kernel(node: Node) -> Shape:
@@ -40,3 +39,18 @@ def overhang(pool: Node, at: Evaluation) -> str | None:
             if length + sum(pads) + rounding + stride < size:
                 return f"its window spans {size} on axis {axis}, and the padded input {length + sum(pads)}."
     return None
+
+
+def groups(node: Node) -> int:
+    return max(1, int(node.attrs.get("group", 1)))
+
+
+def channels_per_group(node: Node) -> tuple[int, int] | None:
+    """The input and output channels in each group of a Conv or ConvTranspose, if they are known."""
+    weight = node.input(1)
+    if weight is None:
+        return None
+    outer, inner = weight.info.dim(0), weight.info.dim(1)
+    if not isinstance(outer, int) or not isinstance(inner, int):
+        return None
+    return (inner, outer // groups(node)) if node.op == "Conv" else (outer // groups(node), inner)
