@@ -10,7 +10,13 @@ from onnxlint.native.runtime import Runtime
 from onnxlint.targets.releases import parse_release
 
 pytest.register_assert_rewrite("tests.support")
+from tests import declared  # noqa: E402
 from tests.support import Case, model  # noqa: E402
+
+
+@pytest.fixture(autouse=True)
+def only_declared_claims(monkeypatch):
+    declared.watch(monkeypatch)
 
 
 @pytest.fixture(scope="session")

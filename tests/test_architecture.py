@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from onnxlint.api import Case
 from onnxlint.check.registry import load_rules
 
 ROOT = Path(__file__).parent.parent
@@ -33,6 +34,12 @@ def test_rules_import_only_the_api():
     found = list(imports("rules"))
     assert len(found) > len(RULES)
     assert [entry for entry in found if entry[0] != "onnxlint.api" and entry[0].split(".")[0] not in allowed] == []
+
+
+@pytest.mark.parametrize("family", sorted({type(rule).__module__.split(".")[1] for rule in RULES}))
+def test_rules_import_nothing_from_another_family(family):
+    ours = [entry for entry in imports(f"rules/onnxlint_rules/{family}") if entry[0].startswith("onnxlint_rules")]
+    assert [entry for entry in ours if f"{entry[0]}.".split(".")[1] not in (family, "_evidence")] == []
 
 
 def test_the_core_imports_no_rule():
@@ -70,11 +77,23 @@ def test_every_rule_says_why():
     assert [rule.id for rule in PREDICTING if "## Why" not in rule.description] == []
 
 
+def test_builder_messages_are_data():
+    assert [rule.id for rule in RULES if "## Builder message" in rule.description] == []
+
+
+def test_a_rule_lists_every_case_in_its_file():
+    """tests/declared.py watches the hits themselves, but sees only those that some test brings about."""
+    for rule in RULES:
+        listed = {case.name for case in rule.all_cases()}
+        written = {item.name for item in vars(sys.modules[type(rule).__module__]).values() if isinstance(item, Case)}
+        assert written <= listed, rule.id
+
+
 def test_what_we_did_not_measure_has_a_source():
-    claims = [(rule.id, claim) for rule in RULES for claim in rule.claims]
+    claims = [(rule.id, claim) for rule in RULES for claim in rule.all_claims()]
     assert [name for name, claim in claims if claim.evidence != "measured" and not claim.source] == []
 
 
 def test_nothing_about_classic_tensorrt_is_called_measured():
-    measured = [(rule.id, claim) for rule in PREDICTING for claim in rule.claims if claim.evidence == "measured"]
+    measured = [(rule.id, claim) for rule in PREDICTING for claim in rule.all_claims() if claim.evidence == "measured"]
     assert [name for name, claim in measured if {each.product for each in claim.on} != {"rtx"}] == []

@@ -66,6 +66,14 @@ def test_conv_image(case, width, refused):
     model.agrees("conv-image-limit", refused, says="myelinTypeInt32")
 
 
+def warns_of_scratch_memory(model, refused):
+    """The limit is that of a builder with no GPU, so its refusal makes only a warning."""
+    found = [finding.severity for finding in model.findings("scratch-memory-limit") if finding.stage == "build"]
+    result = model.build()
+    assert (found, result.outcome) == ((["warning"], "failed") if refused else ([], "built"))
+    assert ("OutOfMemory" in result.log) == refused
+
+
 @pytest.mark.parametrize(
     ("text", "most"),
     [
@@ -77,7 +85,7 @@ def test_conv_image(case, width, refused):
 def test_scratch_memory(case, text, most):
     for batch in (most, most + 1):
         model = case(inline("y = " + text.format(f"%f16[{batch},16,256,256]")))
-        model.agrees("scratch-memory-limit", batch > most, says="OutOfMemory")
+        warns_of_scratch_memory(model, batch > most)
 
 
 @pytest.mark.parametrize(
@@ -90,7 +98,7 @@ def test_scratch_memory(case, text, most):
     ],
 )
 def test_scratch_memory_depends_on_the_kernel(case, text, refused):
-    case(inline(f"y = {text}")).agrees("scratch-memory-limit", refused, says="OutOfMemory")
+    warns_of_scratch_memory(case(inline(f"y = {text}")), refused)
 
 
 @pytest.mark.parametrize(
@@ -115,8 +123,8 @@ def test_one_channel_needs_no_copy_in_another_layout(case):
 def test_scratch_memory_is_planned_only_for_a_narrow_profile(case, least, refused):
     model = case(inline("y = Conv(%x:f16[n,64,4096,4096], $f16[64,64,1,1])"))
     model.with_shapes(min_shapes=f"x:{least}x64x4096x4096", max_shapes="x:100x64x4096x4096")
-    model.agrees("scratch-memory-limit", refused, says="OutOfMemory")
-    assert model.severity("scratch-memory-limit") == ("error" if refused else "warning")
+    warns_of_scratch_memory(model, refused)
+    assert model.severity("scratch-memory-limit") == "warning"
 
 
 @pytest.mark.parametrize(("length", "refused"), [(4095, False), (4096, True)])
