@@ -44,7 +44,7 @@ def _names(module, names):
         name, item = f"{module.__name__}.{short}", getattr(module, short)
         yield name
         if inspect.ismodule(item):
-            yield from (line.replace(item.__name__, name) for line in _names(item, item.__all__))
+            yield from (line.replace(item.__name__, name) for line in _names(item, getattr(item, "__all__", ())))
         elif inspect.isclass(item) and item.__module__.startswith("onnxlint"):
             yield from _members(name, item)
             yield from () if issubclass(item, Exception) else _signature(name, item)
