@@ -6,6 +6,7 @@ from onnxlint.analysis.shape_tensors import shape_sources
 from onnxlint.check.context import Context
 from onnxlint.check.definitions import by_definition
 from onnxlint.check.edit import Edit, Fix, NotFixableError, Ref, Size
+from onnxlint.check.lowering import lowered
 from onnxlint.check.rule import Hit, Rule
 from onnxlint.model import dims
 from onnxlint.model.dims import Dim, Shape, Unknown, format_shape, static, volume
@@ -59,6 +60,7 @@ __all__ = [
     "error",
     "format_shape",
     "kinds",
+    "lowered",
     "masks",
     "newest_opset",
     "note",
