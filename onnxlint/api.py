@@ -1,6 +1,6 @@
 """All that a rule may import. docs/writing-a-rule.md shows how to use it."""
 
-from onnxlint.analysis import kinds, masks, parsing, qdq, scopes, walks, windows
+from onnxlint.analysis import kinds, masks, parsing, precision, qdq, scopes, walks, windows
 from onnxlint.analysis.cache import per_graph
 from onnxlint.analysis.shape_tensors import shape_sources
 from onnxlint.check.context import Context
@@ -67,6 +67,7 @@ __all__ = [
     "operators",
     "parsing",
     "per_graph",
+    "precision",
     "qdq",
     "reachable_bodies",
     "rtx",

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
+from onnxlint.analysis.precision import Ranges
 from onnxlint.check.context import BuildChoices, Context
 from onnxlint.check.rule import Hit, Rule
 from onnxlint.model.elements import Node, Value
@@ -30,11 +31,17 @@ class Checker:
         return self._assigned[key]
 
     def check(
-        self, graph: Graph, options: BuildChoices, path: str | None = None, *, reraise: bool = False
+        self,
+        graph: Graph,
+        options: BuildChoices,
+        path: str | None = None,
+        *,
+        reraise: bool = False,
+        ranges: Ranges | None = None,
     ) -> ModelReport:
         """A rule or a shape function that crashes is one of the report's problems, unless `reraise` is set."""
         report = ModelReport(path or str(graph.path), tuple(target.name for target in self.targets))
-        ctx = Context(graph, self.targets, options)
+        ctx = Context(graph, self.targets, options, ranges)
         for rule in self.rules:
             try:
                 for hit in _hits(rule, ctx):

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import TYPE_CHECKING, Protocol, TypeAlias
 
+from onnxlint.analysis.precision import Ranges
 from onnxlint.check.rule import Hit
 from onnxlint.model.dims import Dim, Unknown
 from onnxlint.model.elements import Node, Value
@@ -17,6 +18,7 @@ from onnxlint.targets.claims import Claim
 
 if TYPE_CHECKING:
     from onnxlint.analysis.fusion import Fusion, Memory
+    from onnxlint.check.edit import Edit
 
 Measure: TypeAlias = Callable[[Evaluation], Dim]
 
@@ -39,14 +41,18 @@ class Context:
         only where `target.weakly_typed`.
     memory_limit: --memory-limit in bytes.
     plugins: the operator names that the user's own plugins provide.
+    ranges: the least and greatest value of each float tensor on the samples that --inputs gave.
     """
 
-    def __init__(self, graph: Graph, targets: Sequence[Target], options: BuildChoices) -> None:
+    def __init__(
+        self, graph: Graph, targets: Sequence[Target], options: BuildChoices, ranges: Ranges | None = None
+    ) -> None:
         self.graph = graph
         self.targets = tuple(targets)
         self.precision = frozenset(options.precision)
         self.memory_limit = options.memory_limit
         self.plugins = frozenset(options.plugins)
+        self.ranges = ranges or Ranges()
 
     def targets_in(self, *sets: TargetSet) -> list[Target]:
         return [target for target in self.targets if any(chosen.matches(target) for chosen in sets)]
@@ -62,6 +68,15 @@ class Context:
         from onnxlint.analysis.fusion import activation_memory
 
         return activation_memory(self.graph, target)
+
+    def convert(self, dtype: str, lower: Collection[Node] | None) -> Edit:
+        """The edit that runs these nodes in a 16-bit `dtype`, or with None all that can be, on the chosen targets.
+
+        What leaves that type's range goes to FP32, so with no nodes it repairs a model. The interface stays as it is.
+        """
+        from onnxlint.check.conversion import Conversion
+
+        return Conversion(self, dtype, lower).edit(())
 
     def limit(
         self,

@@ -36,9 +36,15 @@ class Options:
     min_shapes: Shapes = _shapes("min-shapes", "The profile's smallest shapes (also --minShapes).", "--minShapes")
     opt_shapes: Shapes = _shapes("opt-shapes", "Its usual shapes (also --optShapes).", "--optShapes")
     max_shapes: Shapes = _shapes("max-shapes", "Its largest shapes (also --maxShapes).", "--maxShapes")
+    inputs: Path | None = option(
+        None,
+        Flag(TARGET, "--inputs PATH", "Real inputs to run the model on: an .npz, an .npy, or a folder of those."),
+        values.path,
+        key="inputs",
+    )
     precision: tuple[str, ...] = option(
         (),
-        Flag(TARGET, "--precision FLAG...", "A builder flag of TensorRT before 11: fp16, bf16 or int8. Repeats."),
+        Flag(TARGET, "--precision FLAG...", "The precision you build for: fp16, bf16 or int8. Repeats."),
         values.precisions,
         key="precision",
     )

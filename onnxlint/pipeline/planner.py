@@ -21,6 +21,7 @@ from onnxlint.targets import select_targets
 
 if TYPE_CHECKING:
     from onnxlint.confirm.from_log import BuildLog
+    from onnxlint.pipeline.sampling import Sampling
 
 
 class Plan(NamedTuple):
@@ -28,6 +29,7 @@ class Plan(NamedTuple):
     checker: Checker
     policy: Policy
     shape_source: ShapeSource | None = None
+    sampling: Sampling | None = None
 
 
 class Planner:

@@ -141,15 +141,26 @@ class Run:
     def _guarded(self, path: Path, plan: Plan, content: bytes | None, may_fix: bool = True) -> ModelReport:
         """Whatever goes wrong with one file is that file's error."""
         try:
-            return self._file(Graph(ModelFile(path, content), plan.options.profile), plan, may_fix)
+            graph = Graph(ModelFile(path, content), plan.options.profile)
+            if plan.options.inputs is not None:
+                graph, plan = self._sampled(graph, plan, plan.options.inputs)
+            return self._file(graph, plan, may_fix)
         except Exception as error:
             return ModelReport(str(path), tuple(target.name for target in plan.checker.targets), error=_cause(error))
+
+    def _sampled(self, graph: Graph, plan: Plan, inputs: Path) -> tuple[Graph, Plan]:
+        from onnxlint.pipeline.sampling import Sampling
+
+        sampling = Sampling(inputs, graph, self._runtime)
+        options = sampling.with_shapes(plan.options)
+        shaped = graph if options is plan.options else Graph(graph.file, options.profile)
+        return shaped, plan._replace(options=options, sampling=sampling)
 
     def _file(self, graph: Graph, plan: Plan, may_fix: bool) -> ModelReport:
         if plan.shape_source is not None:
             self._misfits.setdefault(plan.shape_source, []).append(graph.misfits)
         report = self._examine(graph, plan, self._log)
-        fixed = self._fix(graph, plan, report) if plan.options.fix and may_fix else None
+        fixed = self._fix(graph, plan, report) if plan.options.fix and may_fix and _can_check_fixes(plan) else None
         self._baselines.apply(report, graph.path, plan.options.baseline, [rule.id for rule in plan.checker.rules])
         if plan.options.sarif_fixes and not plan.options.fix and graph.path != IN_MEMORY:
             _add_patches(graph, plan, report, self._runtime)
@@ -163,11 +174,12 @@ class Run:
         from onnxlint.fix.fixer import repair
 
         def check(other: Graph) -> ModelReport:
-            return self._judged(other, plan, plan.checker.check(other, plan.options))
+            return self._judged(other, plan, _checked(other, plan))
 
         gc.collect()  # the last model's rewritten weights
         try:
-            report.repair = repair(graph, report, plan.options, check, self._runtime)
+            samples = plan.sampling.samples if plan.sampling else ()
+            report.repair = repair(graph, report, plan.options, check, self._runtime, samples)
             if report.repair.written is not None:
                 fixed = Graph.load(report.repair.written, plan.options.profile)
                 report.repair.result = self._examine(fixed, plan)
@@ -177,7 +189,7 @@ class Run:
         return None
 
     def _examine(self, graph: Graph, plan: Plan, log: BuildLog | None = None) -> ModelReport:
-        report = plan.checker.check(graph, plan.options)
+        report = _checked(graph, plan)
         if self._flags.profile or self._log is None:  # a log also lists the values of shape tensors
             report.notices += [f"A shape was not used: {reason}" for reason in graph.misfits.values()]
         if plan.options.show_fusion:
@@ -195,6 +207,20 @@ class Run:
         add_sources(graph, report.findings, self._sources)
         plan.policy.apply(report)
         return report
+
+
+def _checked(graph: Graph, plan: Plan) -> ModelReport:
+    if plan.sampling is None:
+        return plan.checker.check(graph, plan.options)
+    ranges = plan.sampling.ranges(graph)
+    report = plan.checker.check(graph, plan.options, ranges=ranges)
+    plan.sampling.record(graph, ranges, report)
+    return report
+
+
+def _can_check_fixes(plan: Plan) -> bool:
+    """Nothing is rewritten if the samples that were to check it can't be used."""
+    return plan.sampling is None or bool(plan.sampling.samples)
 
 
 def _cause(error: Exception) -> str:

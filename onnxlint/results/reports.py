@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 from onnxlint.results.findings import Finding, Suppressed
 from onnxlint.results.hazard import Hazard
@@ -38,6 +38,19 @@ class Build:
     details: list[str] = field(default_factory=list)
 
 
+class TensorRange(NamedTuple):
+    """A float tensor's least and greatest value on the samples, computed in FP32. Either may be infinite.
+
+    node: the node that makes it; None for an input of the model. dtype: its type in the model.
+    """
+
+    tensor: str
+    node: str | None
+    dtype: str
+    low: float
+    high: float
+
+
 @dataclass
 class ModelReport:
     """The results for one file.
@@ -48,6 +61,7 @@ class ModelReport:
     repair: what --fix did.
     suppressed: the findings that the settings or the baseline took out of `findings`.
     fail_on: the least severity that gives exit status 1.
+    ranges: with --inputs, those of the tensors that were computed, in the order of their nodes.
     """
 
     path: str
@@ -62,6 +76,7 @@ class ModelReport:
     repair: Repair | None = None
     suppressed: list[Suppressed] = field(default_factory=list)
     fail_on: FailOn = "error"
+    ranges: list[TensorRange] = field(default_factory=list, repr=False)
 
     @property
     def verdicts(self) -> dict[str, Verdict]:

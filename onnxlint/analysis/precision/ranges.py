@@ -1,0 +1,71 @@
+"""The values that tensors took on the user's samples, and those that constants hold."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from onnxlint.analysis.masks import stored_data
+from onnxlint.model.dtypes import FLOAT16_MAX, FLOATS
+from onnxlint.model.elements import Value
+from onnxlint.model.tensors import Tensor
+
+#: From here FP16 rounds to infinity, and below there to zero.
+OVERFLOWS, FLUSHES = 65520.0, 2.0**-25
+NEAR_LIMIT = FLOAT16_MAX / 2
+
+
+class Range(NamedTuple):
+    """smallest: the least absolute value. It is measured only for divisors."""
+
+    low: float
+    high: float
+    smallest: float | None = None
+
+    @property
+    def peak(self) -> float:
+        """The largest absolute value, which may be infinite."""
+        return max(-self.low, self.high)
+
+    @property
+    def finite_peak(self) -> float:
+        """The same, from the finite ends alone."""
+        return max((abs(end) for end in (self.low, self.high) if math.isfinite(end)), default=0.0)
+
+
+class Ranges:
+    """`ranges[value]` is None if nothing is known: there are no samples, or none of them reached the value.
+
+    measured: the float tensors that were computed, all in FP32, so that a value beyond FP16 shows its true size.
+    samples: how many were run. failure: why they could not be.
+    """
+
+    def __init__(self, measured: Mapping[Value, Range] | None = None, samples: int = 0, failure: str = "") -> None:
+        self.measured, self.samples, self.failure = measured or {}, samples, failure
+        self._stored: dict[Value, Range | None] = {}
+
+    def __getitem__(self, value: Value) -> Range | None:
+        tensor = stored_data(value)
+        if tensor is None:
+            return self.measured.get(value)
+        if value not in self._stored:
+            self._stored[value] = _range_of(tensor)
+        return self._stored[value]
+
+    def inside(self, value: Value) -> float:
+        """The peak of `value`, or of the sum of squares that a ReduceL2 takes its root of; 0 if it isn't known."""
+        known = self[value]
+        peak = known.peak if known else 0.0
+        return max(peak, peak * peak) if value.made_by("ReduceL2") else peak
+
+
+def _range_of(tensor: Tensor) -> Range | None:
+    array = tensor.array() if tensor.dtype in FLOATS and tensor.size else None
+    if array is None:
+        return None
+    array = array.astype(np.float32) if tensor.dtype == "float16" else array  # NumPy reduces FP16 slowly
+    low, high = float(np.fmin.reduce(array, None)), float(np.fmax.reduce(array, None))
+    return Range(low, high, abs(low) if low == high else None) if low <= high else None

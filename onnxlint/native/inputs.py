@@ -1,0 +1,162 @@
+"""Read the samples that --inputs names, and check them against a model's inputs."""
+
+from __future__ import annotations
+
+import base64
+import io
+import json
+import zipfile
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, BinaryIO, TypeAlias
+
+import numpy as np
+
+from onnxlint.errors import OnnxlintError, did_you_mean
+from onnxlint.model.dtypes import FLOAT16_MAX, NUMPY
+from onnxlint.model.elements import Value
+from onnxlint.model.graph import Graph
+from onnxlint.model.profile import Profile
+from onnxlint.model.tensors import Array
+
+#: An array for each input of the model, by name.
+Sample: TypeAlias = Mapping[str, Array]
+SUFFIXES = (".npz", ".npy", ".json")
+
+
+class SampleError(OnnxlintError):
+    """The samples can't be read, or don't fit the model."""
+
+
+def read_samples(path: Path, graph: Graph) -> list[Sample]:
+    """From an .npz, an .npy, Polygraphy's saved inputs, or a folder of those."""
+    samples, file = [], path
+    try:
+        for file in _files(path):
+            samples += [_fitted(arrays, graph) for arrays in _read(file, graph)]
+        if not samples:
+            raise SampleError("it holds no sample; give an .npz, .npy or Polygraphy .json file, or a folder of those")
+    except SampleError as error:
+        raise SampleError(f"--inputs {file}: {error}") from None
+    except OSError as error:
+        raise SampleError(f"--inputs {file}: can't read it: {error.strerror or error}") from None
+    return samples
+
+
+def profile_of(samples: Sequence[Sample]) -> Profile:
+    """From the least to the greatest length of each axis. The largest sample is the usual one."""
+    usual = max(samples, key=lambda sample: sum(array.size for array in sample.values()))
+    lengths = {name: list(zip(*(sample[name].shape for sample in samples), strict=False)) for name in usual}
+    low, high = ({name: tuple(map(end, axes)) for name, axes in lengths.items()} for end in (min, max))
+    return Profile(low, {name: array.shape for name, array in usual.items()}, high)
+
+
+def _files(path: Path) -> list[Path]:
+    if not path.is_dir():
+        return [path]
+    return sorted(file for file in path.iterdir() if file.suffix.lower() in SUFFIXES and file.name[0] != ".")
+
+
+def _read(file: Path, graph: Graph) -> Iterator[dict[str, Array]]:
+    with file.open("rb") as stream:
+        head = stream.read(16)
+        stream.seek(0)
+        try:
+            if head.startswith(b"PK"):
+                yield _archive(stream)
+            elif head.startswith(np.lib.format.MAGIC_PREFIX):
+                yield {_only_input(graph): _array(stream, "it")}
+            elif head.startswith(b"\x80"):
+                raise SampleError("it is a pickle, which could run code and was not read; save it with numpy.savez")
+            elif file.suffix.lower() == ".json" or head.lstrip().startswith((b"[", b"{")):
+                yield from _polygraphy(json.load(stream))
+            else:
+                raise SampleError("it is not an .npz, an .npy or Polygraphy's saved inputs; save it with numpy.savez")
+        except (SampleError, OSError):
+            raise
+        except Exception as error:  # each decoder has errors of its own
+            raise SampleError(f"it is damaged or truncated ({error}); save it again") from None
+
+
+def _only_input(graph: Graph) -> str:
+    if len(graph.inputs) != 1:
+        raise SampleError(f"an .npy holds one array, and the model has {_listed(graph)}; use an .npz keyed by name")
+    return graph.inputs[0].name
+
+
+def _archive(stream: BinaryIO) -> dict[str, Array]:
+    with zipfile.ZipFile(stream) as archive:
+        if any(not entry.endswith(".npy") for entry in archive.namelist()):
+            raise SampleError("it holds more than arrays, as a pickle from torch.save does; save it with numpy.savez")
+        return {entry[:-4]: _array(archive.open(entry), f"'{entry[:-4]}'") for entry in archive.namelist()}
+
+
+def _array(stream: Any, what: str) -> Array:
+    try:
+        array: Array = np.lib.format.read_array(stream, allow_pickle=False)
+    except ValueError as error:
+        if "pickle" in str(error):
+            advice = "save an array of numbers for each input"
+            raise SampleError(
+                f"{what} holds pickled objects, which could run code and were not read; {advice}"
+            ) from None
+        raise
+    return array
+
+
+def _polygraphy(saved: Any) -> Iterator[dict[str, Array]]:
+    """A list of feeds, or one feed, in which each array is an .npy in base64."""
+    for feed in saved if isinstance(saved, list) else [saved]:
+        entries = feed if isinstance(feed, dict) else {"": None}
+        if any(isinstance(entry, dict) and "tensor" in entry for entry in entries.values()):
+            raise SampleError("it holds pickled PyTorch tensors, which were not read; give Polygraphy NumPy arrays")
+        if not all(isinstance(entry, dict) and isinstance(entry.get("array"), str) for entry in entries.values()):
+            raise SampleError("it is not what `polygraphy run --save-inputs` writes")
+        yield {name: _array(io.BytesIO(base64.b64decode(e["array"])), f"'{name}'") for name, e in entries.items()}
+
+
+def _listed(graph: Graph) -> str:
+    return f"the inputs {', '.join(value.name for value in graph.inputs)}" if graph.inputs else "no inputs"
+
+
+def _fitted(arrays: Mapping[str, Array], graph: Graph) -> Sample:
+    names = [value.name for value in graph.inputs]
+    for name in arrays:
+        if name not in names:
+            raise SampleError(
+                f"'{name}' is no input of the model, which has {_listed(graph)}.{did_you_mean(name, names)}"
+            )
+    lengths: dict[object, tuple[str, int]] = {}
+    for value in graph.inputs:
+        if value.name not in arrays:
+            raise SampleError(f"it has no array for the input '{value.name}'")
+        _check_type(value, arrays[value.name])
+        _check_shape(value, arrays[value.name], lengths)
+    return {name: arrays[name].astype(arrays[name].dtype.newbyteorder("="), order="C", copy=False) for name in names}
+
+
+def _check_type(value: Value, array: Array) -> None:
+    """FP32 may stand for a 16-bit float, so that one set of samples serves a model and its `half()`."""
+    given, wanted = array.dtype.name, "float32" if value.dtype == "bfloat16" else value.dtype
+    if wanted not in NUMPY:
+        raise SampleError(f"the input '{value.name}' is {value.dtype or 'no tensor'}, which NumPy can't hold")
+    if given != wanted and (given, wanted) != ("float32", "float16"):
+        raise SampleError(f"'{value.name}' is {given}, and the model takes {value.dtype}; save it .astype('{wanted}')")
+    if array.dtype.kind == "f" and np.isnan(array).any():
+        raise SampleError(f"'{value.name}' holds NaN")
+    if wanted == "float16" and (peak := np.abs(array).max(initial=0, where=np.isfinite(array))) > FLOAT16_MAX:
+        raise SampleError(f"'{value.name}' holds {peak:g}, which is beyond the range of the input's type, float16")
+
+
+def _check_shape(value: Value, array: Array, lengths: dict[object, tuple[str, int]]) -> None:
+    """`lengths` gathers the first input that has each named dimension, and its length there."""
+    if value.shape is None:
+        return
+    pairs = list(zip(value.shape, array.shape, strict=False))
+    if len(value.shape) != array.ndim or any(isinstance(dim, int) and dim != length for dim, length in pairs):
+        given, wanted = ("x".join(map(str, shape)) or "scalar" for shape in (array.shape, value.shape))
+        raise SampleError(f"'{value.name}' has the shape {given}, and the model takes {wanted}")
+    for dim, length in pairs:
+        other, expected = lengths.setdefault(dim, (value.name, length))
+        if length != expected:
+            raise SampleError(f"the shapes disagree: '{dim}' is {expected} in '{other}' and {length} in '{value.name}'")

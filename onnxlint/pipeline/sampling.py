@@ -1,0 +1,55 @@
+"""--inputs for one model: read the samples, take shapes from them, and measure ranges."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from onnxlint.analysis.precision import Ranges
+from onnxlint.config.options import Options
+from onnxlint.model.graph import Graph
+from onnxlint.native.inputs import Sample, SampleError, profile_of, read_samples
+from onnxlint.native.measure import measure
+from onnxlint.native.progress import Progress
+from onnxlint.native.runtime import Runtime
+from onnxlint.results.reports import ModelReport, TensorRange
+
+
+class Sampling:
+    """If the samples don't fit, there are none, and the model is still linted."""
+
+    def __init__(self, path: Path, graph: Graph, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._problem = ""
+        self.samples: Sequence[Sample] = ()
+        try:
+            self.samples = read_samples(path, graph)
+        except SampleError as error:
+            self._problem = str(error)
+
+    def with_shapes(self, options: Options) -> Options:
+        """The samples give the shapes if nothing else does."""
+        if options.profile or not self.samples:
+            return options
+        profile = profile_of(self.samples)
+        return replace(options, min_shapes=profile.min, opt_shapes=profile.opt, max_shapes=profile.max)
+
+    def ranges(self, graph: Graph) -> Ranges:
+        """Of the model, or of a rewrite of it."""
+        if not self.samples:
+            return Ranges()
+        return measure(self._runtime, graph, self.samples, Progress(sys.stderr))
+
+    def record(self, graph: Graph, ranges: Ranges, report: ModelReport) -> None:
+        if self._problem:
+            report.problems.append(self._problem)
+        if ranges.failure:
+            report.problems.append(f"--inputs: the model could not be run on the samples: {ranges.failure}")
+        made = [(value, node) for node in graph.nodes for value in node.results]
+        report.ranges = [
+            TensorRange(value.name, node.label if node else None, value.dtype or "", known.low, known.high)
+            for value, node in (*((value, None) for value in graph.inputs), *made)
+            if (known := ranges.measured.get(value))
+        ]

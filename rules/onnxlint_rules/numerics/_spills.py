@@ -1,0 +1,96 @@
+"""Where measured values leave the range of FP16."""
+
+import math
+from collections.abc import Collection, Iterable, Iterator
+
+from onnxlint.api import Context, Node, Value, kinds, masks, precision, walks
+
+#: They give much the same for an infinity as for a large number.
+SATURATING = frozenset(
+    {"Atan", "Erf", "HardSigmoid", "IsInf", "IsNaN", "Sigmoid", "Sign", "Tanh"}
+    | {"Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual"}
+)
+#: Their result is infinite at zero, in any type.
+POLES = ("Div", "Log", "Reciprocal")
+
+
+class Spills:
+    """Among the values of these types. Masks, and what only passes a huge constant on, don't count.
+
+    peaks: the values that reach half of the limit or more, in the order in which they are computed.
+    """
+
+    def __init__(self, ctx: Context, types: Collection[str]) -> None:
+        self._ranges = ranges = ctx.ranges
+        exempt = set(precision.attention_masks(ctx.graph, ranges))
+        self.peaks: dict[Value, float] = {}
+        for value in (*ctx.graph.inputs, *(value for node in ctx.graph.nodes for value in node.results)):
+            if value not in ranges.measured or value in exempt or (peak := self._peak(value)) <= precision.NEAR_LIMIT:
+                continue
+            sources = [each for each in _sources(value) if each in exempt or masks.stored_data(each)]
+            if masks.stored_data(value) or any(peak <= 1.01 * ranges.inside(each) for each in sources):
+                exempt.add(value)
+            elif value.dtype in types and value.live:
+                self.peaks[value] = peak
+
+    def _peak(self, value: Value) -> float:
+        """An infinity counts only where it arises from finite numbers that are too large."""
+        peak = self._ranges.inside(value)
+        if math.isinf(peak):
+            inherited = any(math.isinf(self._ranges.inside(each)) for each in _sources(value))
+            if inherited or value.producer is None or value.made_by(*POLES):
+                return self._ranges.measured[value].finite_peak
+        return peak
+
+    @property
+    def beyond(self) -> list[Value]:
+        return [value for value, peak in self.peaks.items() if peak >= precision.OVERFLOWS]
+
+    def is_absorbed(self, value: Value) -> bool:
+        """Whether all that reads it makes a finite number of an infinity, as `sigmoid(x)` and `1 / (1 + x)` do."""
+        known = self._ranges.measured[value]
+        signs = {sign for sign, end in ((-1, -known.low), (1, known.high)) if end >= precision.OVERFLOWS}
+        if not signs:  # it overflows inside the node
+            return False
+        for each in walks.reach([value], _passed_on):
+            readers = [node for node in walks.readers(each) if not _passes(node)]
+            if each.leaves_scope or not all(_absorbs(node, each, signs) for node in readers):
+                return False
+        return True
+
+
+def _sources(value: Value) -> list[Value]:
+    node = value.producer
+    return [*node.operands, *(out for body in node.bodies.values() for out in body.outputs)] if node else []
+
+
+def _passes(node: Node) -> bool:
+    shifts = node.op == "Add" and any(value.scalar() is not None for value in node.operands)
+    return shifts or node.op in kinds.MOVES or node.op in kinds.CASTS
+
+
+def _passed_on(value: Value) -> list[Value]:
+    return [result for node in walks.readers(value) if _passes(node) for result in node.results]
+
+
+def _absorbs(node: Node, value: Value, signs: set[int]) -> bool:
+    if node.op in ("Div", "Reciprocal"):  # only a small numerator gives a quotient that is as good as zero
+        return node.op == "Reciprocal" or (value is not node.data and abs(node.data.scalar() or math.inf) <= 1)
+    if node.op == "Clip":
+        bounds = {-1: node.input(1) or "min" in node.attrs, 1: node.input(2) or "max" in node.attrs}
+        return value is node.data and all(bounds[sign] for sign in signs)
+    return node.op in SATURATING or signs <= {"Exp": {-1}, "Max": {-1}, "Min": {1}, "Relu": {-1}}.get(node.op, set())
+
+
+def downstream(values: Iterable[Value]) -> set[Value]:
+    """All that is computed from them, through bodies too. A loop's next iteration doesn't count."""
+    return set(walks.reach((after for value in values for after in _next(value)), _next))
+
+
+def _next(value: Value) -> Iterator[Value]:
+    for node in walks.readers(value):
+        yield from node.results
+        for body in node.bodies.values() if value in node.operands else ():
+            yield from (*body.inputs, *(result for inner in body.nodes for result in inner.results))
+    if value.leaves_scope and value.scope.owner:
+        yield from value.scope.owner.results
