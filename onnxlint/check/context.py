@@ -13,7 +13,7 @@ from onnxlint.model.graph import Graph
 from onnxlint.model.infer.evaluation import Evaluation
 from onnxlint.model.profile import format_shapes
 from onnxlint.model.search import largest_passing
-from onnxlint.targets import Target, TargetSet
+from onnxlint.targets import Gpu, Target, TargetSet, smallest_gpu
 from onnxlint.targets.claims import Claim
 
 if TYPE_CHECKING:
@@ -26,6 +26,8 @@ Measure: TypeAlias = Callable[[Evaluation], Dim]
 class BuildChoices(Protocol):
     """The options that rules read."""
 
+    @property
+    def targets(self) -> Sequence[str]: ...
     @property
     def precision(self) -> Sequence[str]: ...
     @property
@@ -52,10 +54,15 @@ class Context:
         self.precision = frozenset(options.precision)
         self.memory_limit = options.memory_limit
         self.plugins = frozenset(options.plugins)
+        self._specs = options.targets
         self.ranges = ranges or Ranges()
 
     def targets_in(self, *sets: TargetSet) -> list[Target]:
         return [target for target in self.targets if any(chosen.matches(target) for chosen in sets)]
+
+    def gpu(self, target: Target) -> Gpu | None:
+        """The GPU with the least memory that was named for a target. None for an `sm_` number."""
+        return smallest_gpu(self._specs, target)
 
     def fusion(self, target: Target) -> Fusion:
         """Which nodes the builder is predicted to fuse."""

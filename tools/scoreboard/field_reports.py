@@ -1,14 +1,15 @@
 """Check that each public bug report in a folder of cases is found, and that its near miss is left alone.
 
 The folder holds `reports.json` and, for each report, `NAME.onnx` and `NAME_ok.onnx`. A report's `expect` names
-a target and the least severity due there.
+a target and the least severity due there. Its `flags`, if any, are pairs of a flag and its value.
 """
 
 from __future__ import annotations
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import click
 
@@ -22,24 +23,28 @@ class Result(NamedTuple):
     detail: str
 
 
-def _findings(path: Path, target: str) -> list[Finding]:
+def _findings(path: Path, target: str, flags: Sequence[str]) -> list[Finding]:
     """The decided findings, hidden notes included."""
-    report = onnxlint.lint(path, target)
+    options: dict[str, Any] = {
+        flag.lstrip("-").replace("-", "_"): value for flag, value in zip(flags[::2], flags[1::2], strict=True)
+    }
+    report = onnxlint.lint(path, target, **options)
     problems = [*report.problems, *(text for model in report.models for text in (model.error, *model.problems) if text)]
     if problems:
         raise click.ClickException(f"{path}: {problems[0]}")
     return [finding for finding in report.findings if not finding.undecided]
 
 
-def check(folder: Path, name: str, target: str, at_least: Severity) -> Result:
-    """A report passes if some rule is severe enough on the case and silent on the near miss."""
-    found = _findings(folder / f"{name}.onnx", target)
+def check(folder: Path, name: str, target: str, at_least: Severity, flags: Sequence[str] = ()) -> Result:
+    """A report passes if some rule is severe enough on the case and not on the near miss."""
+    found = _findings(folder / f"{name}.onnx", target, flags)
     enough = SEVERITIES[: SEVERITIES.index(at_least) + 1]
     severe = {finding.rule: finding.severity for finding in reversed(found) if finding.severity in enough}
     if not severe:
         return Result(False, f"no {at_least}; found {sorted({f'{f.severity}[{f.rule}]' for f in found})}")
     near_miss = folder / f"{name}_ok.onnx"
-    also = {finding.rule for finding in _findings(near_miss, target)} if near_miss.exists() else set()
+    spared = _findings(near_miss, target, flags) if near_miss.exists() else []
+    also = {finding.rule for finding in spared if finding.severity in enough}
     telling = [f"{severity}[{rule}]" for rule, severity in severe.items() if rule not in also]
     if not telling:
         return Result(False, f"the near miss also triggers {', '.join(severe)}")
@@ -57,7 +62,7 @@ def main(folder: Path) -> None:
     expected = {name: report["expect"] for name, report in reports.items() if "expect" in report}
     passed = 0
     for name, expect in expected.items():
-        result = check(folder, name, expect["target"], expect["at_least"])
+        result = check(folder, name, expect["target"], expect["at_least"], reports[name].get("flags", ()))
         passed += result.passed
         click.echo(f"{'found ' if result.passed else 'MISSED'}  {name:<28}{expect['target']:<18}{result.detail}")
     click.echo(f"{passed} of {len(expected)} reports found")

@@ -24,9 +24,8 @@ REPORT = "https://github.com/lightvector/KataGo/pull/1229"
 NOTABLE = 4 << 30
 #: The operators that make large tensors. With no limit given, nothing is estimated unless one of them does.
 ENLARGING = ("Concat", "Conv", "ConvTranspose", "Einsum", "Expand", "MatMul", "Resize", "Tile")
-LARGE_VOLUME = NOTABLE // 16
 OVER = (warning("build", "measured", rtx()), warning("build", "reported", trt(), source=REPORT))
-GIVE_LIMIT = "Pass --memory-limit to check it against your workspace cap or GPU."
+GIVE_LIMIT = "To check it, name the GPU in the target, or pass your workspace cap as --memory-limit."
 MAY_FIT = "The estimate is for the model's own types; --precision lowers it, and may let attention fuse."
 NO_LIMIT = Case("No limit is given", *(claim._replace(severity="note", caveat=GIVE_LIMIT) for claim in OVER))
 NARROWED = Case(
@@ -35,7 +34,7 @@ NARROWED = Case(
 
 
 class ActivationMemory(Rule):
-    """The tensors between kernels need more memory than `--memory-limit` allows.
+    """The tensors between kernels need more memory than the GPU has, or than `--memory-limit` allows.
 
     ## Why
 
@@ -45,8 +44,9 @@ class ActivationMemory(Rule):
     it grows with the square of the sequence length.
 
     The need is estimated at the profile's largest shapes, from the predicted kernels. It leaves out weights,
-    inputs and outputs, and is more often too low than too high. With no `--memory-limit`, a need of more
-    than 4 GiB is a note.
+    inputs and outputs, and is more often too low than too high. A target that names a GPU, such as
+    `rtx4060`, is held to that GPU's memory. Within that, and with no `--memory-limit`, a need of more than 4 GiB
+    is a note.
     """
 
     id = "activation-memory"
@@ -60,17 +60,23 @@ class ActivationMemory(Rule):
     help = "Raise or drop the workspace cap, lower the profile's largest shapes, or run the model in FP16."
 
     def check_graph(self, ctx: Context) -> Iterator[Hit]:
-        if ctx.memory_limit is None and not _has_large_tensor(ctx):
+        gpus = {target: ctx.gpu(target) for target in ctx.targets}
+        least = min([NOTABLE, *(gpu.memory for gpu in gpus.values() if gpu and gpu.memory)])
+        if ctx.memory_limit is None and not _has_tensor_of(least // 16, ctx):
             return
-        alike: dict[tuple[int, str, bool], list[Target]] = {}
-        for target in ctx.targets:
+        alike: dict[tuple[int, str, bool, object], list[Target]] = {}
+        for target, gpu in gpus.items():
             narrowed = target.weakly_typed and bool(ctx.precision)
-            alike.setdefault((id(ctx.memory(target)), target.product, narrowed), []).append(target)
-        for (_, _, narrowed), targets in alike.items():
+            alike.setdefault((id(ctx.memory(target)), target.product, narrowed, gpu), []).append(target)
+        for (_, _, narrowed, _), targets in alike.items():
             yield from self._check(ctx, targets, narrowed)
 
     def _check(self, ctx: Context, targets: Sequence[Target], narrowed: bool) -> Iterator[Hit]:
         memory, limit, at = ctx.memory(targets[0]), ctx.memory_limit, ctx.graph.at("max")
+        bound = "" if limit is None else f"; the limit is {_size(limit)}"
+        gpu = ctx.gpu(targets[0])
+        if gpu and gpu.memory and memory.peak > gpu.memory and (limit is None or gpu.memory < limit):
+            limit, bound = gpu.memory, f"; {gpu.name} has {_size(gpu.memory)}"
         on = tuple(TargetSet(t.product, t.release, t.release, (t.sm,), t.dla) for t in targets)
 
         def here(claims: Sequence[Claim]) -> list[Claim]:
@@ -85,8 +91,7 @@ class ActivationMemory(Rule):
 
         largest: Value | None = memory.largest
         scores = largest is not None and _is_attention_scores(largest)
-        message = f"the activations need about {_size(memory.peak)}{ctx.describe(at)}"
-        message += "." if limit is None else f"; the limit is {_size(limit)}."
+        message = f"the activations need about {_size(memory.peak)}{ctx.describe(at)}{bound}."
         if largest is not None:
             what = "the scores of an attention that isn't fused" if scores else "this node's output"
             described = f"{largest.dtype} {format_shape(at[largest].shape)}, {_size(memory.largest_bytes)}"
@@ -96,10 +101,10 @@ class ActivationMemory(Rule):
         yield Hit(largest, message, here(claims), related=memory.peak_group.nodes if memory.peak_group else ())
 
 
-def _has_large_tensor(ctx: Context) -> bool:
+def _has_tensor_of(elements: int, ctx: Context) -> bool:
     at = ctx.graph.at("max")
     volumes = (at[node.result].volume for node in ctx.graph.nodes_of(*ENLARGING))
-    return any(isinstance(volume, int) and volume >= LARGE_VOLUME for volume in volumes)
+    return any(isinstance(volume, int) and volume >= elements for volume in volumes)
 
 
 def _is_attention_scores(value: Value) -> bool:

@@ -50,6 +50,20 @@ def test_a_great_need_is_a_note_without_a_limit(case):
     assert attention(case).severity(RULE) is None
 
 
+def test_a_named_gpu_is_held_to_its_memory(case):
+    model = attention(case, length=32768)
+    findings = model.findings(RULE, "RTX 4060@rtx,l40s@trt,a100-40gb@trt,sm_86@rtx")
+    assert {target: finding.severity for finding in findings for target in finding.targets} == {
+        "sm_89@rtx-1.7": "warning",
+        "sm_89@trt-11.4": "note",
+        "sm_80@trt-11.4": "note",
+        "sm_86@rtx-1.7": "note",
+    }
+    assert "about 32.0 GiB; RTX 4060 has 8.0 GiB" in findings[0].message
+    assert model.severity(RULE, "rtx4060@rtx", memory_limit=64 << 30) == "warning"
+    assert attention(case, length="n").findings(RULE, "rtx4060@rtx") == []
+
+
 def test_builder_flags_soften_it_only_where_they_have_an_effect(case):
     findings = attention(case).findings(RULE, f"sm_89@trt-10.3,{RTX}", memory_limit=100 * MIB, precision=["fp16"])
     assert {(finding.severity, *map(str, finding.targets)) for finding in findings} == {
