@@ -58,12 +58,12 @@ class Dequantized(NamedTuple):
         return keeps_axis and self.scale_shape is not None and bool(self.source.data.rank)
 
 
-def dequantized(value: Value, through: Collection[str] = CARRIERS, *, noops: bool = True) -> Dequantized | None:
+def dequantized(value: Value, through: Collection[str] = CARRIERS) -> Dequantized | None:
     """The DequantizeLinear that a value comes from, by way of nodes that the compiler can move it across.
 
     through: fewer operators, for a fault that was seen only across those.
     """
-    origin, passed = walks.upstream(value, lambda node: node.op in through and _commutes(node), noops=noops)
+    origin, passed = walks.upstream(value, lambda node: node.op in through and _commutes(node))
     source = origin.made_by("DequantizeLinear")
     if source is None or (storage_type(source.data) != "int8" and any(node.op == "MaxPool" for node in passed)):
         return None

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from onnxlint.analysis import kinds, qdq
+from onnxlint.analysis import kinds, qdq, walks
 from onnxlint.analysis.cache import cached
 from onnxlint.analysis.fusion.plan import Flow, flow_of, is_quantized
 from onnxlint.model.elements import Node, Value
@@ -36,7 +36,7 @@ def _patterns(graph: Graph) -> list[Pattern]:
 def _match(flow: Flow, softmax: Node) -> Pattern | None:
     if softmax.attrs.get("axis", -1) not in (-1, (softmax.data.rank or 0) - 1):
         return None
-    before, after = _back_to_product(flow, softmax), _on_to_product(flow, softmax)
+    before, after = _back_to_product(flow, softmax), _on_to_product(softmax)
     return (*before, softmax, *after) if before and after else None
 
 
@@ -54,21 +54,23 @@ def _back_to_product(flow: Flow, softmax: Node) -> list[Node]:
     return []
 
 
-def _on_to_product(flow: Flow, softmax: Node) -> list[Node]:
+def _on_to_product(softmax: Node) -> list[Node]:
+    """The one way on from the Softmax to a product, with the IsNaN of any guard along it."""
     path: list[Node] = []
     value = softmax.result
-    while len(path) < _LONGEST_STRETCH:
-        readers = flow.readers.get(value, [])
-        guards = [node for node in readers if node.op == "IsNaN"]
-        others = [node for node in readers if node.op != "IsNaN"]
-        if len(others) != 1 or value.leaves_scope or others[0].scope is not softmax.scope:
+    while len(path) < _LONGEST_STRETCH and not value.leaves_scope:
+        branches = list(walks.paths(value, (), lambda _: True))
+        onward = [branch[-1] for branch in branches if branch[-1].op != "IsNaN"]
+        guards = [walks.downstream(branch[-1].result) for branch in branches if branch[-1].op == "IsNaN"]
+        if len(onward) != 1 or any(reader is not onward[0] for reader, _ in guards):
             break
-        if any(flow.sole_reader(guard.result) is not others[0] for guard in guards):
+        steps = {step for nodes in (*branches, *(passed for _, passed in guards)) for step in nodes}
+        *before, node = sorted(steps, key=lambda step: step.index)
+        if node.scope is not softmax.scope or any(step.result.leaves_scope for step in before):
             break
-        node = others[0]
-        path += [*guards, node]
+        path += [*before, node]
         if node.op in _PRODUCTS:
-            return path if node.data is value else []
+            return path if walks.origin(node.data) is walks.origin(value) else []
         if node.op not in _BETWEEN:
             break
         value = node.result

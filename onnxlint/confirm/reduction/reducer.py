@@ -2,11 +2,14 @@
 
 import math
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 
+import networkx
+
+from onnxlint.analysis import walks
 from onnxlint.confirm.blame.locate import in_order
 from onnxlint.confirm.builders.error_text import signature
 from onnxlint.confirm.builders.protocol import Builder, BuildRequest, BuildResult, OnProgress
@@ -15,6 +18,7 @@ from onnxlint.confirm.reduction.minimize import shrink
 from onnxlint.confirm.reduction.weights import TrialWeights
 from onnxlint.confirm.sizes import shape_ranges
 from onnxlint.model.elements import Node, Value
+from onnxlint.model.graph import Graph
 
 # These set the precision in which their neighbour runs. A sound node that is cut off from them may fail
 # with the very error that is being looked for, as an FP32 MatMul between FP16 Casts does on Turing.
@@ -83,7 +87,8 @@ class Reducer:
 
     def _search(self, suspects: Sequence[Sequence[Node]], region: Sequence[Node]) -> None:
         everything = _operators(self.cutter.graph.nodes)
-        starts = chain(_starts(suspects, region or everything), _starts((), everything))
+        around = (_neighbourhood(self.cutter.graph, group) for group in suspects)
+        starts = chain(suspects, around, _slices(region or everything), _slices(everything))
         for start in map(_operators, starts):
             if 0 < len(start) < len(everything) and self._fails_in_context(start):
                 break
@@ -96,7 +101,7 @@ class Reducer:
         shrink(start, self._fails_in_context)
 
     def _fails_in_context(self, nodes: Sequence[Node]) -> bool:
-        return self._fails(_closure(nodes, self._context))
+        return self._fails(_operators(walks.reach(nodes, self._context)))
 
     def _context(self, node: Node) -> Iterator[Node]:
         """The nodes that must come along for `node` to be built as it is in the whole model."""
@@ -149,9 +154,7 @@ def request_for(cut: Cut, whole: BuildRequest) -> BuildRequest:
     return replace(whole, shapes=shape_ranges(cut.profile), shape_values=values)
 
 
-def _starts(suspects: Sequence[Sequence[Node]], region: Sequence[Node]) -> Iterator[Iterable[Node]]:
-    yield from suspects
-    yield from map(_neighbourhood, suspects)
+def _slices(region: Sequence[Node]) -> Iterator[Iterable[Node]]:
     nodes = _operators(region)
     size = max(_SMALLEST_SLICE, math.ceil(len(nodes) / _SLICES))
     yield from (nodes[start : start + size] for start in range(0, len(nodes), size))
@@ -167,20 +170,8 @@ def _reads(node: Node) -> list[Value]:
     return [*node.operands, *(value for body in node.bodies.values() for value in body.outputs)]
 
 
-def _closure(nodes: Iterable[Node], needs: Callable[[Node], Iterable[Node]]) -> list[Node]:
-    found = set(nodes)
-    pending = list(found)
-    while pending:
-        new = set(needs(pending.pop())) - found
-        found |= new
-        pending += new
-    return _operators(found)
-
-
-def _neighbourhood(nodes: Sequence[Node]) -> set[Node]:
+def _neighbourhood(graph: Graph, nodes: Sequence[Node]) -> set[Node]:
     """The nodes within a few steps up or down the data flow, and the Ifs and Loops around them."""
-    above, below = set(nodes), set(nodes)
-    for _ in range(_NEIGHBOURHOOD):
-        above |= {value.producer for node in above for value in _reads(node) if value.producer}
-        below |= {reader for node in below for value in node.results for reader in value.consumers}
-    return above | below | {owner for node in nodes for owner in node.enclosing()}
+    ways = (graph.nx, graph.nx.reverse(copy=False))
+    layers = (layer for way in ways for layer in islice(networkx.bfs_layers(way, nodes), _NEIGHBOURHOOD + 1))
+    return {*chain(*layers), *(owner for node in nodes for owner in node.enclosing())}

@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 
-from onnxlint.api import Context, Hit, Node, Rule, Shape, Unknown, error, format_shape, kinds, trt
+from onnxlint.api import Context, Hit, Node, Rule, Shape, Unknown, Value, error, format_shape, kinds, trt, walks
 from onnxlint_rules._evidence import BUILD_ERROR, HEADER
 
 
@@ -36,8 +36,13 @@ class LoopStateShape(Rule):
             if _differ(before, after):
                 shapes = f"{format_shape(before)} to {format_shape(after)}{ctx.describe(at)}"
                 yield Hit(node, f"its state '{state.name}' goes from {shapes}.")
-            elif (joined := following.made_by("Concat")) and state in joined.operands and before != after:
+            elif before != after and (joined := _appended(state, following)):
                 yield Hit(node, f"its state '{state.name}' grows in the Concat '{joined.label}'.", related=[joined])
+
+
+def _appended(state: Value, following: Value) -> Node | None:
+    joined = walks.maker(following, ["Concat"])
+    return joined if joined and state in map(walks.origin, joined.operands) else None
 
 
 def _differ(before: Shape, after: Shape) -> bool:

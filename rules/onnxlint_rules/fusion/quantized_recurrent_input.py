@@ -34,7 +34,9 @@ class QuantizedRecurrentInput(Rule):
     fixable = True
 
     def check(self, node: Node, ctx: Context) -> Iterator[Hit]:
-        found = qdq.dequantized(node.data, (kinds.SHUFFLES | kinds.CASTS) - kinds.RENAMES, noops=False)
+        found = qdq.dequantized(node.data, kinds.SHUFFLES | kinds.CASTS)
+        if node.data.made_by(*kinds.RENAMES):  # a no-op stops it only right before the layer
+            return
         if found is None or not qdq.is_per_tensor(found.source) or node.attrs.get("layout"):
             return
         lengths, batches = ({at[node.data].dim(axis) for at in ctx.graph.points} for axis in (0, 1))

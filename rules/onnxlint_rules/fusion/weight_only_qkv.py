@@ -92,7 +92,7 @@ def _stacked_heads(joint: Value, width: int) -> list[list[Node]]:
     if transpose and transpose.op == "Transpose" and 2 in transpose.attrs.get("perm", ()):
         stack, axis, moved = transpose.result, transpose.attrs["perm"].index(2), [transpose]
     paths: dict[Node, list[list[Node]]] = {}
-    for picker in walks.readers(stack):
+    for picker in walks.users(stack, ["Gather", "Slice", "Split"]):
         for part in picker.results if _picks_one(picker, axis) else ():
             product, passed = walks.downstream(part, kinds.CASTS | {"Mul", "Squeeze", "Transpose"})
             scalings = (node for node in passed if node.op == "Mul")

@@ -1,8 +1,24 @@
 from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 
-from onnxlint.api import Case, Context, Edit, Fix, Hit, Node, NotFixableError, Ref, Rule, Value, static, trt, warning
+from onnxlint.api import (
+    Case,
+    Context,
+    Edit,
+    Fix,
+    Hit,
+    Node,
+    NotFixableError,
+    Ref,
+    Rule,
+    Value,
+    static,
+    trt,
+    walks,
+    warning,
+)
 
 ISSUE = "https://github.com/NVIDIA/TensorRT/issues/2564"
 UNDER_FLAG = Case(
@@ -49,6 +65,8 @@ class Fp16DecomposedNorm(Rule):
                 fixes.append(Fix("safe", "Use LayerNormalization", lambda: _fused(centring, pattern)))
             if half:
                 fixes.append(Fix("safe", "Normalize in FP32", lambda: _in_float32(pattern)))
+            if any(earlier.result not in later.inputs for earlier, later in pairwise(pattern)):
+                fixes = []  # a no-op inside the pattern would stay in FP16
             where = "in FP16" if half else "in FP16 under --fp16"
             message = (
                 f"this spelled-out {'LayerNorm' if centring else 'RMSNorm'} squares {where}: above 256 it overflows."
@@ -59,11 +77,11 @@ class Fp16DecomposedNorm(Rule):
 def _pattern(square: Node) -> list[Node]:
     if len(square.operands) != 2:
         return []
-    if not (square.operands[1].scalar() == 2 if square.op == "Pow" else square.operands[1] is square.data):
+    if not (square.operands[1].scalar() == 2 if square.op == "Pow" else _are_one(*square.operands)):
         return []
     pattern = [square]
     for ops, optional in STEPS:
-        users = [user for user in pattern[-1].result.used_by(*ops) if user.scope is square.scope]
+        users = [user for user in walks.users(pattern[-1].result, ops) if user.scope is square.scope]
         if ops == ("Sqrt",) and (powers := _inverse_roots(pattern[-1].result)):
             return [*pattern, powers[0]]
         if not users and not optional:
@@ -72,9 +90,13 @@ def _pattern(square: Node) -> list[Node]:
     return pattern
 
 
+def _are_one(first: Value, second: Value) -> bool:
+    return walks.origin(first) is walks.origin(second)
+
+
 def _inverse_roots(variance: Value) -> list[Node]:
     """`variance ** -0.5`, which stands for both the Sqrt and the Div."""
-    powers = [user for user in variance.used_by("Pow") if user.scope is variance.scope]
+    powers = [user for user in walks.users(variance, ["Pow"]) if user.scope is variance.scope]
     return [power for power in powers if power.operands[-1].scalar() == -0.5]
 
 
