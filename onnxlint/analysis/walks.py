@@ -1,7 +1,7 @@
 """Follow a tensor up or down the graph.
 
 A walk passes the nodes that `through` names, as a set of operators or as a test of a node. It also passes every
-no-op, as the compiler does. In a graph with a cycle it still ends.
+no-op, as the compiler mostly does; `noops=False` is for where one was seen to stop it. A walk ends even in a cycle.
 """
 
 from __future__ import annotations
@@ -37,10 +37,7 @@ def _among(node: Node, steps: Steps) -> bool:
 
 
 def upstream(value: Value, through: Steps = (), *, noops: bool = True) -> tuple[Value, list[Node]]:
-    """Go back along first inputs. Returns the value reached, and the nodes passed, the nearest first.
-
-    noops: turn it off where a no-op was seen to stop the builder too.
-    """
+    """Go back along first inputs. Returns the value reached, and the nodes passed, the nearest first."""
     passed: list[Node] = []
     while (node := value.producer) and len(passed) < FARTHEST and (_among(node, through) or (noops and is_noop(node))):
         passed.append(node)
@@ -73,11 +70,11 @@ def sole_reader(value: Value) -> Node | None:
     return found[0] if len(found) == 1 and not value.leaves_scope else None
 
 
-def downstream(value: Value, through: Steps = ()) -> tuple[Node | None, list[Node]]:
+def downstream(value: Value, through: Steps = (), *, noops: bool = True) -> tuple[Node | None, list[Node]]:
     """Go on from one `sole_reader` to the next. Returns the node reached, if any, and the nodes passed."""
     passed: list[Node] = []
     while (node := sole_reader(value)) and len(passed) < FARTHEST:
-        if not (_among(node, through) or is_noop(node)):
+        if not (_among(node, through) or (noops and is_noop(node))):
             return node, passed
         passed.append(node)
         value = node.result

@@ -6,23 +6,25 @@ import numpy as np
 
 from onnxlint.api import FLOAT16_MAX, WIDE_TYPES, Array, Edit, Node, NotFixableError, Ref, Value, kinds, walks
 
+#: The builder folds a Cast across these. Here a no-op such as Identity stops it.
+BETWEEN = kinds.SHUFFLES - kinds.RENAMES
 #: From here up, a constant stands for "as large as possible" and may be clamped.
 SENTINEL = 1e9
 
 
 def half_source(value: Value) -> Value | None:
     """The FP16 value that this one is cast from."""
-    cast = walks.maker(value, kinds.CASTS)
+    cast = value.made_by(*kinds.CASTS)
     return cast.data if cast and cast.data.dtype == "float16" else None
 
 
 def _cast_from_half(value: Value) -> bool:
-    origin, passed = walks.upstream(value, kinds.SHUFFLES)
+    origin, passed = walks.upstream(value, BETWEEN, noops=False)
     return half_source(origin) is not None and all(map(walks.sole_reader, (origin, *(node.result for node in passed))))
 
 
 def _cast_to_half(node: Node) -> bool:
-    reader, _ = walks.downstream(node.result, kinds.SHUFFLES)
+    reader, _ = walks.downstream(node.result, BETWEEN, noops=False)
     return reader is not None and reader.op in kinds.CASTS and reader.result.dtype == "float16"
 
 
