@@ -8,8 +8,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+from onnxlint.analysis import kinds
 from onnxlint.check.definitions import by_definition
-from onnxlint.check.edit import Edit, Fix, NewNode, NotFixableError, Ref
+from onnxlint.check.edit import Edit, Fix, NewNode, NotFixableError, Ref, Size
 from onnxlint.model.dims import Shape, static
 from onnxlint.model.elements import Node, Value
 from onnxlint.model.graph import Graph
@@ -19,7 +20,12 @@ from onnxlint.model.tensors import Array
 #: Attributes that matter only for a type that came with them. onnx's checker refuses the type.
 _FOR_NEWER_TYPES = ("saturate", "round_mode")
 #: Values that an older attribute gained, with their opset. onnx's checker doesn't look at values.
-_NEWER_VALUES = {"max": 18, "min": 18, "wrap": 19, "half_pixel_symmetric": 19}
+_NEWER_VALUES = {
+    "reduction=max": 18,
+    "reduction=min": 18,
+    "mode=wrap": 19,
+    "coordinate_transformation_mode=half_pixel_symmetric": 19,
+}
 
 
 def lowered(graph: Graph, opset: int) -> Fix:
@@ -50,7 +56,7 @@ def _part(node: Node, graph: Graph, opset: int) -> Edit | None:
         raise NotFixableError(f"opset {opset} has no {node.op_type}, which '{node.label}' is")
     part = Edit(node)
     part.opset = opset
-    constants = {new.outputs[0]: new.attrs["value"].array for new in draft.added if new.op == "Constant"}
+    constants = {new.outputs[0]: new.attrs["value"].array for new in draft.added if new.op == "Constant" and not stays}
     changed = [_Step(new, part, constants).lower(node.opset) for new in draft.added]
     return None if stays and not any(changed) else part
 
@@ -64,8 +70,8 @@ class _Step:
         self.outputs = new.outputs
         self._new = new
         self._constants = constants
-        self._given = {**(new.like.attrs if new.like else {}), **new.attrs}
-        self.attrs = {name: value for name, value in self._given.items() if value is not None}
+        given = {**(new.like.attrs if new.like else {}), **new.attrs}
+        self.attrs = {name: value for name, value in given.items() if value is not None}
 
     def lower(self, source: int) -> bool:
         """Add the node as the edit's opset writes it. Returns whether that changed it."""
@@ -74,7 +80,7 @@ class _Step:
         if convert and self.edit.opset < since <= source:
             convert(self)
         self._drop_newer_attributes(source)
-        changes = {name: self.attrs.get(name) for name in before.keys() - self.attrs.keys()}
+        changes: dict[str, Any] = dict.fromkeys(before.keys() - self.attrs.keys())
         changes |= {name: value for name, value in self.attrs.items() if before.get(name) is not value}
         self.edit.added.append(self._new._replace(inputs=tuple(self.inputs), attrs={**self._new.attrs, **changes}))
         return bool(changes) or tuple(self.inputs) != self._new.inputs
@@ -84,7 +90,7 @@ class _Step:
         if newer is None or older is None:
             raise self.refusal(self._new.op)
         for name, value in list(self.attrs.items()):
-            if isinstance(value, str) and _NEWER_VALUES.get(value, 0) > self.edit.opset and self._new.op != "RoiAlign":
+            if isinstance(value, str) and _NEWER_VALUES.get(f"{name}={value}", 0) > self.edit.opset:
                 raise self.refusal(f"{name}={value}")
             if name in newer.attributes and name not in older.attributes:
                 default = newer.attributes[name].default_value
@@ -118,8 +124,10 @@ class _Step:
             raise self.refusal("axes of an input of unknown rank")
         return self.inputs[0].shape
 
-    def length(self, axis: int) -> int | Ref:
-        return self.edit.length(self.inputs[0] or self.edit.fresh(), axis)
+    def length(self, axis: int) -> Size:
+        if self.inputs[0] is None:
+            raise self.refusal("a blank input")
+        return self.edit.length(self.inputs[0], axis)
 
 
 def _reduce(step: _Step) -> None:
@@ -148,6 +156,10 @@ def _pad(step: _Step) -> None:
 def _resize(step: _Step) -> None:
     has_sizes = len(step.inputs) > 3 and step.inputs[3] is not None
     axes = step.attrs.pop("axes", None)
+    if step.attrs.get("antialias") and (
+        step.attrs.get("mode", "nearest") == "nearest" or _only_enlarges(step, has_sizes)
+    ):
+        del step.attrs["antialias"]  # the filter is only for shrinking
     if step.attrs.pop("keep_aspect_ratio_policy", "stretch") != "stretch" and has_sizes:
         sizes = static(step.outputs[0].shape) if isinstance(step.outputs[0], Value) else None
         if sizes is None:
@@ -162,6 +174,16 @@ def _resize(step: _Step) -> None:
             step.inputs[2] = step.edit.constant([given.get(axis, 1) for axis in range(rank)], "float32")
 
 
+def _only_enlarges(step: _Step, has_sizes: bool) -> bool:
+    if not has_sizes:
+        return bool(min(step.values(2), default=0) >= 1)
+    made = step.outputs[0].shape if isinstance(step.outputs[0], Value) else None
+    return made is not None and all(
+        old == new or (isinstance(old, int) and isinstance(new, int) and old < new)
+        for old, new in zip(step.shape, made, strict=True)
+    )
+
+
 def _grid_sample(step: _Step) -> None:
     if len(step.shape) != 4:
         raise step.refusal(f"a GridSample of rank {len(step.shape)}")
@@ -169,10 +191,9 @@ def _grid_sample(step: _Step) -> None:
         step.attrs["mode"] = f"bi{step.attrs['mode']}"
 
 
-_REDUCED_TO = ("L1", "L2", "LogSum", "LogSumExp", "Max", "Mean", "Min", "Prod", "SumSquare")
 #: For each operator, the opset that changed how it is written, and what undoes that.
 _CONVERTERS: dict[str, tuple[int, Callable[[_Step], None] | None]] = {
-    **{f"Reduce{name}": (18, _reduce) for name in _REDUCED_TO},
+    **dict.fromkeys(kinds.REDUCES - {"ReduceSum"}, (18, _reduce)),
     "Split": (18, _split),
     "Pad": (18, _pad),
     "Resize": (18, _resize),

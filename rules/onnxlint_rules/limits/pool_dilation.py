@@ -1,9 +1,16 @@
 from collections.abc import Iterator
 
-from onnxlint.api import Context, Edit, Fix, Hit, Node, Ref, Rule, kinds, windows
-from onnxlint_rules._evidence import IN_PARSER
+from onnxlint.api import Case, Context, Edit, Fix, Hit, Node, Ref, Rule, error, kinds, operators, trt, windows
+from onnxlint_rules._evidence import IMPORTERS_8, PARSE_ERROR
 
 MOST_TAPS = 16
+REFUSED = Case("MaxPool and AveragePool", PARSE_ERROR, *operators.checked("pool is dilated"))
+LP_POOL = Case(
+    "LpPool",
+    PARSE_ERROR,
+    *operators.checked("LpPool is dilated"),
+    error("result", "documented", trt(last="9.3"), source=IMPORTERS_8, caveat="It is ignored with no error."),
+)
 
 
 class PoolDilation(Rule):
@@ -12,15 +19,16 @@ class PoolDilation(Rule):
     ## Why
 
     TensorRT's pooling layer has no dilation, so the parser refuses one, even on an axis whose window is 1.
+    Before TensorRT 10.0 it ignores an LpPool's, and pools neighbouring elements.
 
     ## Fix
 
-    Safe, for a MaxPool or AveragePool with no padding. Each axis becomes the Max or Mean of shifted slices.
+    Safe, for a pool with no padding. Each axis becomes the Max or Sum of shifted slices.
     """
 
     id = "pool-dilation"
     ops = kinds.POOLS
-    claims = IN_PARSER
+    cases = (REFUSED, LP_POOL)
     builder_messages = ("This version of TensorRT does not support dilations other than 1.",)
     help = "Pool with dilation=1, or take torch.maximum of shifted slices such as x[..., :-2] and x[..., 2:]."
     fixable = True
@@ -28,14 +36,15 @@ class PoolDilation(Rule):
     def check(self, node: Node, ctx: Context) -> Iterator[Hit]:
         dilations = windows.per_axis(node, "dilations")
         if any(dilation != 1 for dilation in dilations):
-            yield Hit(node, f"its dilations are {dilations}; a pool takes only 1.", fixes=_fixes(node))
+            case = LP_POOL if node.op == "LpPool" else REFUSED
+            yield Hit(node, f"its dilations are {dilations}; a pool takes only 1.", case, fixes=_fixes(node))
 
 
 def _fixes(node: Node) -> list[Fix]:
     padded = windows.pads_to_same(node) or node.attrs.get("ceil_mode") or any(map(any, windows.padding(node)))
     if (
         padded
-        or node.op == "LpPool"
+        or node.attrs.get("p", 2) not in (1, 2)
         or node.output(1)
         or max(node.attrs.get("kernel_shape", ()), default=0) > MOST_TAPS
     ):
@@ -46,6 +55,9 @@ def _fixes(node: Node) -> list[Fix]:
 def _shifted_slices(node: Node) -> Edit:
     edit = Edit(node)
     value: Ref = node.data
+    power = node.attrs.get("p", 2) if node.op == "LpPool" else None
+    if power:
+        value = edit.add("Abs", value) if power == 1 else edit.add("Mul", value, value)
     axes = zip(
         node.attrs["kernel_shape"], windows.per_axis(node, "strides"), windows.per_axis(node, "dilations"), strict=False
     )
@@ -53,6 +65,8 @@ def _shifted_slices(node: Node) -> Edit:
         taps = [
             edit.slice(value, axis, tap * dilation, (tap + 1 - size) * dilation or None, stride) for tap in range(size)
         ]
-        value = edit.add("Max" if node.op == "MaxPool" else "Mean", *taps)
-    edit.add("Identity", value, into=node.result)
+        value = edit.add("Max" if node.op == "MaxPool" else "Sum", *taps)
+        if node.op == "AveragePool":
+            value = edit.add("Div", value, edit.constant(size, node.data.dtype or "float32"))
+    edit.add("Sqrt" if power == 2 else "Identity", value, into=node.result)
     return edit

@@ -1,7 +1,8 @@
 from collections.abc import Iterator
 
-from onnxlint.api import Context, Edit, Fix, Hit, Node, Rule, error, rtx, trt, warning
-from onnxlint_rules._evidence import EARLIER_RELEASE, IMPORTERS, TRT_ISSUES
+from onnxlint.api import Context, Hit, Node, Rule, error, lowered, rtx, trt, warning
+from onnxlint_rules._evidence import IMPORTERS_10, TRT_ISSUES
+from onnxlint_rules.operators._misreads import with_attributes
 
 REPORT = f"{TRT_ISSUES}/4646"
 MAYBE_FIXED = "This was last reported on 11.1. TensorRT-RTX 1.6 has a fix, and this release may have it too."
@@ -17,11 +18,12 @@ class GridSampleMode(Rule):
     Optical flow, stereo and deformable attention models are affected.
 
     The parsed layer shows it with no GPU: its `interpolation_mode` is `NEAREST` in TensorRT-RTX 1.4 and 1.5,
-    and right from 1.6. For classic TensorRT it is in the parser's source at 10.1, and reported on 10.13 and 11.1.
+    and right from 1.6. For classic TensorRT it is in the parser's source up to 10.10, and reported on 10.13 and 11.1.
 
     ## Fix
 
-    Safe, for `linear`: the attribute is dropped. Linear is the default both in ONNX and in the parser.
+    Safe. For `linear` the attribute is dropped, since that is the default both in ONNX and in the parser. For
+    `cubic` the model is lowered to opset 19.
     """
 
     id = "grid-sample-mode"
@@ -29,9 +31,8 @@ class GridSampleMode(Rule):
     claims = (
         error("result", "measured", rtx(last="1.5")),
         error("result", "reported", trt("10.13", "11.1"), source=REPORT),
-        error("result", "documented", trt("10.1", "10.12"), source=IMPORTERS),
+        error("result", "documented", trt(last="10.12"), source=IMPORTERS_10),
         warning("result", "reported", trt("11.2"), source=REPORT, caveat=MAYBE_FIXED),
-        warning("result", "reported", trt(), source=REPORT, caveat=EARLIER_RELEASE),
     )
     help = "Export with opset_version=19 or lower, where the modes have the names that the parser knows."
     fixable = True
@@ -39,12 +40,8 @@ class GridSampleMode(Rule):
     def check(self, node: Node, ctx: Context) -> Iterator[Hit]:
         mode = node.attrs.get("mode")
         if mode in ("linear", "cubic"):
-            fix = Fix("safe", "Drop the mode attribute, since linear is the default", lambda: _without_mode(node))
+            dropped = with_attributes(node, "Drop the mode attribute, since linear is the default", mode=None)
             message = f"the parser doesn't know the mode '{mode}' and samples the nearest pixel instead, with no error."
-            yield Hit(node, message, fixes=[fix] if mode == "linear" else [])
-
-
-def _without_mode(node: Node) -> Edit:
-    edit = Edit(node)
-    edit.copy(node, outputs=node.outputs, mode=None)
-    return edit
+            yield Hit(
+                node, message, fixes=dropped if mode == "linear" else [lowered(ctx.graph, 19)] * (node.opset > 19)
+            )

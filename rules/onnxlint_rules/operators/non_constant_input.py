@@ -8,6 +8,7 @@ from onnxlint.api import (
     Fix,
     Hit,
     Node,
+    Ref,
     Rule,
     Value,
     error,
@@ -22,9 +23,14 @@ from onnxlint_rules._evidence import OPERATOR_TABLE, PARSE_ERROR
 ROLES = {
     ("CumSum", 1): "axis",
     ("Dropout", 2): "training_mode",
+    ("InstanceNormalization", 1): "scale",
+    ("InstanceNormalization", 2): "bias",
+    ("OneHot", 1): "depth",
     ("STFT", 1): "frame_step",
     ("STFT", 2): "window",
     ("STFT", 3): "frame_length",
+    ("TopK", 1): "K",
+    ("TRT_FP4DynamicQuantize", 1): "scale",
 }
 FOLD = (
     "Its value is fixed, so fold it: export with optimize=True (do_constant_folding=True with TorchScript), or "
@@ -47,7 +53,9 @@ class NonConstantInput(Rule):
 
     | Input | Must be stored | Must be known at build time |
     |---|---|---|
-    | `axes` of a reduction | all releases; TensorRT-RTX 1.6 sees through Identity and Cast | |
+    | `axes` of a reduction | all releases that read them; TensorRT-RTX 1.6 sees through Identity and Cast | |
+    | TopK's K | TensorRT 8.5 | |
+    | InstanceNormalization's scale and bias | TensorRT up to 9.3 | |
     | `axes` of Squeeze, Unsqueeze | TensorRT up to 10.6 | later releases, TensorRT-RTX |
     | `axis` of CumSum | TensorRT up to 10.7 | later releases |
     | `axes` of Slice, of Pad | TensorRT up to 10.2, up to 10.3 | |
@@ -65,6 +73,9 @@ class NonConstantInput(Rule):
         "Axis input must be an initializer!",
         "Axis input must resolve to a build-time constant (an initializer or a constant-foldable subgraph)!",
         "unsqueeze axis is not a constant",
+        "only supports input K as an initializer",
+        "does not support dynamic axes.",
+        "tensor is required to be an initializer",
     )
     fixable = True
 
@@ -102,14 +113,17 @@ def _refusals(op: str, feature: str, supply: str) -> tuple[Claim, ...]:
 
 
 def _folded(node: Node, value: Value) -> list[Fix]:
-    array, dtype = value.info.array, value.dtype
-    if array is None or dtype is None:
+    """The node's other parameters are stored with it, since the parser may need those too."""
+    if value.info.array is None or value.dtype is None:
         return []
 
     def plan() -> Edit:
         edit = Edit(node)
-        stored = edit.constant(array, dtype)
-        edit.copy(node, [stored if other is value else other for other in node.inputs], node.outputs)
+        inputs: list[Ref | None] = list(node.inputs)
+        for position, other in enumerate(node.inputs[1:], 1):
+            if other and other.tensor is None and other.dtype and other.info.array is not None:
+                inputs[position] = edit.constant(other.info.array, other.dtype)
+        edit.copy(node, inputs, node.outputs)
         return edit
 
     return [Fix("safe", "Store the input as a constant", plan)]

@@ -1,11 +1,16 @@
+import math
 from collections.abc import Iterator
 
-from onnxlint.api import Case, Context, Edit, Fix, Hit, Node, Rule, error, trt
+import numpy as np
+
+from onnxlint.api import FLOATS, Case, Context, Edit, Fix, Hit, Node, Ref, Rule, error, static, trt
 from onnxlint_rules._evidence import IMPORTERS, PARSE_ERROR
+from onnxlint_rules.operators._misreads import with_attributes
 
 ND_ISSUE = "https://github.com/onnx/onnx-tensorrt/issues/957"
 ELEMENTS_ISSUE = "https://github.com/NVIDIA/TensorRT/issues/3750"
 IGNORED = "It is ignored with no error, so updates overwrite each other."
+MOST_PAIRS = 2**24
 ANY_VALUE = Case(
     'ScatterND with `reduction="none"`', error("parse", "documented", trt("10.0", "10.8"), source=IMPORTERS)
 )
@@ -13,13 +18,13 @@ CASES = {
     "ScatterND": Case(
         "ScatterND",
         PARSE_ERROR,
-        error("result", "reported", trt(last="8.6"), source=ND_ISSUE, caveat=IGNORED),
+        error("result", "reported", trt(last="9.3"), source=ND_ISSUE, caveat=IGNORED),
         error("parse", "reported", trt("10.0"), source=ND_ISSUE),
     ),
     "ScatterElements": Case(
         "ScatterElements",
         PARSE_ERROR,
-        error("result", "reported", trt(last="8.6"), source=ELEMENTS_ISSUE, caveat=IGNORED),
+        error("result", "reported", trt(last="9.3"), source=ELEMENTS_ISSUE, caveat=IGNORED),
     ),
 }
 
@@ -29,13 +34,14 @@ class ScatterReduction(Rule):
 
     ## Why
 
-    TensorRT 8.6 never reads the attribute, so `scatter_add` and `index_add` **give wrong values with no
+    Before 10.0 the parser never reads the attribute, so `scatter_add` and `index_add` **give wrong values with no
     error**. From 10.0 ScatterElements reduces through a plugin, which TensorRT-RTX lacks, and ScatterND is
     refused. From 10.0 to 10.8 ScatterND is refused even for `reduction="none"`, which exporters write.
 
     ## Fix
 
-    Safe, for `reduction="none"`: the attribute is dropped.
+    Safe, for `reduction="none"`: the attribute is dropped. Safe, for `add` with fixed sizes: each update is
+    compared with each place, and the matches are summed. That is offered for up to 2^24 such pairs.
     """
 
     id = "scatter-reduction"
@@ -51,14 +57,50 @@ class ScatterReduction(Rule):
     def check(self, node: Node, ctx: Context) -> Iterator[Hit]:
         reduction = node.attrs.get("reduction")
         if reduction not in (None, "none"):
-            yield Hit(node, f'it has reduction="{reduction}", which TensorRT doesn\'t apply.', CASES[node.op])
+            message = f'it has reduction="{reduction}", which TensorRT doesn\'t apply.'
+            yield Hit(node, message, CASES[node.op], fixes=_as_sum(node))
         elif reduction and node.op == "ScatterND":
-            fix = Fix("safe", "Drop the attribute", lambda: _without_attribute(node))
+            fixes = with_attributes(node, "Drop the attribute", reduction=None)
             message = 'it has reduction="none", and the parser refuses the attribute whatever its value.'
-            yield Hit(node, message, ANY_VALUE, "Export at opset 15 or lower, or run --fix.", fixes=[fix])
+            yield Hit(node, message, ANY_VALUE, "Export at opset 15 or lower, or run --fix.", fixes=fixes)
 
 
-def _without_attribute(node: Node) -> Edit:
-    edit = Edit(node)
-    edit.copy(node, outputs=node.outputs, reduction=None)
+def _as_sum(node: Node) -> list[Fix]:
+    shapes = [shape for value in node.operands if (shape := static(value.shape))]
+    if node.attrs["reduction"] != "add" or len(shapes) != 3 or node.data.dtype not in FLOATS:
+        return []
+    data, indices, updates = shapes
+    if node.op == "ScatterND":
+        plan, places = _nd_sum, math.prod(data[: indices[-1]])
+    else:
+        axis = node.attrs.get("axis", 0) % len(data)
+        if indices[:axis] + indices[axis + 1 :] != data[:axis] + data[axis + 1 :]:
+            return []
+        plan, places = _elements_sum, data[axis]
+    fits = places * math.prod(updates) <= MOST_PAIRS
+    return [Fix("safe", "Sum the updates that match each place", lambda: plan(node, data, indices))] * fits
+
+
+def _elements_sum(node: Node, data: tuple[int, ...], indices: tuple[int, ...]) -> Edit:
+    edit, axis = Edit(node), node.attrs.get("axis", 0) % len(data)
+    wanted = edit.add("Mod", edit.cast(node.operands[1], "int64"), edit.constant(data[axis]))
+    pairs = [*indices[:axis], 1, *indices[axis:]]
+    return _add_matches(edit, edit.reshape(wanted, pairs), pairs, axis, data[axis], data)
+
+
+def _nd_sum(node: Node, data: tuple[int, ...], indices: tuple[int, ...]) -> Edit:
+    edit, indexed, count = Edit(node), data[: indices[-1]], math.prod(indices[:-1])
+    strides = edit.constant([math.prod(indexed[axis + 1 :]) for axis in range(len(indexed))])
+    offsets = edit.add("Mul", edit.add("Mod", node.operands[1], edit.constant(indexed)), strides)
+    wanted = edit.reshape(edit.along("ReduceSum", offsets, [-1]), [1, count, 1])
+    return _add_matches(edit, wanted, [1, count, math.prod(data[len(indexed) :])], 0, math.prod(indexed), data)
+
+
+def _add_matches(edit: Edit, wanted: Ref, pairs: list[int], axis: int, count: int, data: tuple[int, ...]) -> Edit:
+    """In the shape `pairs`, `axis` is for the `count` places, and the next one runs over the updates."""
+    (node,) = edit.nodes
+    places = edit.constant(np.arange(count).reshape([count] + [1] * (len(pairs) - axis - 1)))
+    updates, zero = edit.reshape(node.operands[2], pairs), edit.constant(0, node.data.dtype or "float32")
+    sums = edit.along("ReduceSum", edit.add("Where", edit.add("Equal", wanted, places), updates, zero), [axis + 1])
+    edit.add("Add", node.data, edit.reshape(sums, data), into=node.result)
     return edit

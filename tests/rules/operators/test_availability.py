@@ -108,7 +108,8 @@ def test_contrib_forms(case, call, release, refused):
 
 
 @pytest.mark.parametrize(
-    ("opset", "call", "refused"), [(6, "Add(x, x)", True), (7, "Add(x, x)", False), (6, "Relu(x)", False)]
+    ("opset", "call", "refused"),
+    [(6, "Add(x, x)", True), (6, "MatMul(x, x)", False), (7, "Add(x, x)", False), (6, "Relu(x)", False)],
 )
 def test_old_opsets(case, opset, call, refused):
     model = case(f"g (float[2] x) => (float[2] y) {{ y = {call} }}", opset)
@@ -117,7 +118,13 @@ def test_old_opsets(case, opset, call, refused):
 
 @pytest.mark.parametrize(
     ("opset", "target", "severity"),
-    [(17, "trt-8.6", None), (18, "trt-8.6", "warning"), (23, "trt-10.3", None), (26, "rtx-1.7", None)],
+    [
+        (17, "trt-8.6", None),
+        (18, "trt-8.6", "note"),
+        (20, "trt-10.3", None),
+        (30, "trt-10.3", "warning"),
+        (26, "rtx-1.7", None),
+    ],
 )
 def test_a_new_opset_is_at_most_a_warning(case, opset, target, severity):
     assert case(unary("Relu"), opset).severity("opset-version", f"sm_86@{target}") == severity

@@ -35,10 +35,10 @@ def test_the_fixed_grid_sample_is_parsed_as_linear(case):
     assert interpolation(case(grid_sample("linear")).assert_fixed("grid-sample-mode", target), target) == "LINEAR"
 
 
-@pytest.mark.parametrize(("release", "severity"), [("8.6", "warning"), ("10.13", "error"), ("11.3", "warning")])
+@pytest.mark.parametrize(("release", "severity"), [("8.6", "error"), ("10.13", "error"), ("11.3", "warning")])
 def test_grid_sample_mode_on_classic_tensorrt(case, release, severity):
     (finding,) = case(grid_sample("cubic")).findings("grid-sample-mode", f"sm_86@trt-{release}")
-    assert (finding.node, finding.severity, finding.stage, finding.fix) == ("warp", severity, "result", None)
+    assert (finding.node, finding.severity, finding.stage) == ("warp", severity, "result")
 
 
 @pytest.mark.parametrize(("alpha", "read_as"), [(2, 0.0), (2.0, 2.0)])

@@ -1,0 +1,57 @@
+from collections.abc import Iterator
+
+from onnxlint.api import Case, Context, Hit, Node, Rule, error, trt
+from onnxlint_rules._evidence import IMPORTERS_10
+from onnxlint_rules.operators._misreads import FIXED_AFTER_10_10, misread, unfixed, with_attributes
+
+TRIANGLE = Case("Trilu", *unfixed())
+SAMPLES = Case("RoiAlign", error("result", "documented", trt(), source=IMPORTERS_10))
+AXIS = Case("Q/DQ", *FIXED_AFTER_10_10)
+_SCALES = ("axis", 1, "applies its scales along axis 0, and ONNX along axis 1", AXIS)
+#: The attribute, its default in ONNX, what the parser does without it, and where.
+DEFAULTS = {
+    "Trilu": ("upper", 1, "keeps the lower triangle, where ONNX keeps the upper", TRIANGLE),
+    "RoiAlign": ("sampling_ratio", 0, "takes one sample for each bin, where ONNX covers the bin", SAMPLES),
+    "QuantizeLinear": _SCALES,
+    "DequantizeLinear": _SCALES,
+}
+
+
+class WrongDefault(Rule):
+    """An attribute is left out, and the parser's default isn't ONNX's.
+
+    ## Why
+
+    The model builds, and its outputs have the right shapes and wrong values. Tools that leave default values
+    out of the file cause it.
+
+    | Attribute | In ONNX | In the parser |
+    |---|---|---|
+    | Trilu's `upper` | 1 | 0 |
+    | RoiAlign's `sampling_ratio` | 0, adaptive | 1 |
+    | `axis` of a Q/DQ with a scale for each channel | 1 | 0 |
+
+    If axis 0 of the Q/DQ's input has another length than its scale, the parser refuses the node instead.
+
+    ## Fix
+
+    Safe. The attribute is written out.
+    """
+
+    id = "wrong-default"
+    ops = tuple(DEFAULTS)
+    cases = (TRIANGLE, SAMPLES, AXIS)
+    help = "Write the attribute out, or run --fix."
+    fixable = True
+
+    def check(self, node: Node, ctx: Context) -> Iterator[Hit]:
+        name, default, effect, claims = DEFAULTS[node.op]
+        if name not in node.attrs and node.op not in ctx.plugins and (name != "axis" or _is_per_channel(node)):
+            fixes = with_attributes(node, f"Write out {name}={default}", **{name: default})
+            yield misread(node, f"it has no {name} attribute, so the parser {effect}.", claims, fixes)
+
+
+def _is_per_channel(node: Node) -> bool:
+    scale = node.input(1)
+    count = scale.info.volume if scale else None
+    return isinstance(count, int) and count > 1 and scale is not None and scale.rank == 1 and (node.data.rank or 0) > 1
