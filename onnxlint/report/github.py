@@ -25,6 +25,8 @@ def render(report: RunReport, view: View) -> str:
         path, line = alert.place
         properties: dict[str, str | None] = {"file": path, "line": str(line), "title": alert.lead.rule}
         commands.append((_LEVELS[alert.lead.severity], properties, f"{plain(alert.model)} " + "\n".join(alert.lines)))
+    if report.log is not None:
+        commands.append(("error" if report.log.fails_run else "notice", {"title": "build log"}, plain(str(report.log))))
     lines = [_command(*command) for command in commands]
     lines += [f"onnxlint: {plain(notice)}" for notice in report.notices]
     if any(number > MOST_SHOWN for number in Counter(level for level, _, _ in commands).values()):

@@ -18,6 +18,8 @@ def render(report: RunReport, view: View) -> str:
         _item("not-checked", "blocker", problem.message, (problem.model or ".", 1), digest(problem.message))
         for problem in problems(report)
     ]
+    if report.log is not None and report.log.fails_run:
+        items.append(_item("build-log", "critical", plain(str(report.log)), (".", 1), digest(report.log.summary)))
     for alert in alerts(report, view):
         description = " ".join([plain(alert.model), *alert.lines])
         severity = _SEVERITIES[alert.lead.severity]

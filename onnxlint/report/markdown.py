@@ -51,6 +51,8 @@ def _blocks(report: RunReport, view: View) -> Iterator[str]:
     if len(models) > MOST_ROWS:
         yield f"The table leaves out {count(len(models) - MOST_ROWS, 'model')}, none worse than its last."
     yield from (f"**Not done:** {_sentence(problem)}" for problem in report.all_problems)
+    if report.log is not None:
+        yield _sentence(str(report.log))
     yield from map(_sentence, report.notices)
     for model in models:
         if details := list(_details(model, view)):

@@ -29,3 +29,8 @@ class LogReport:
     @property
     def message(self) -> str:
         return f"{self.summary} The log says: {self.error}" if self.error else self.summary
+
+    def __str__(self) -> str:
+        """The whole answer, for the formats that give it one line."""
+        cause = f"The log's cause is {self.cause}." if self.cause else ""
+        return " ".join(filter(None, (cause, self.summary, self.help, self.error and f"The log says: {self.error}")))
