@@ -45,7 +45,10 @@ def explain(log: BuildLog, graph: Graph, report: ModelReport) -> LogReport | Non
     """
     found = find_cause(log)
     is_failure = log.outcome in ("failed", "crashed")
-    is_elsewhere = is_failure and found.cause in _NOT_THE_MODELS
+    blamed = blame(graph, log.errors)
+    # An error that is neither the builder's nor about a node is one of the machine or of the script.
+    is_foreign = found.cause == "unknown" and log.outcome == "failed" and bool(log.errors) and not blamed.nodes
+    is_elsewhere = is_failure and (found.cause in _NOT_THE_MODELS or is_foreign)
     targets = [name for name in report.targets if log.may_be_from(name)]
     if not targets:
         advice = "leave out --target" if log.target_hint else "that GPU or release is not covered"
@@ -61,7 +64,6 @@ def explain(log: BuildLog, graph: Graph, report: ModelReport) -> LogReport | Non
         build.summary += " That is no verdict on the model."
         build.details += [f"The model's inputs are {_inputs(graph)}."] * (found.cause == "profile")
     elif is_failure:
-        blamed = blame(graph, log.errors)
         if log.model_name not in (None, graph.path.name):
             if blamed.unknown and not blamed.nodes:
                 report.problems.append(

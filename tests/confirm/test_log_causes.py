@@ -98,6 +98,20 @@ CASES = {
         None,
         "succeeded",
     ),
+    "a plain error after the engine": (
+        "[TRT] [I] Engine generation completed in 3 seconds.\n[TRT] [E] 3: Cannot find binding of given name: x",
+        "run",
+        "given name: x",
+    ),
+    "DeepStream builds anew": (
+        f"ERROR: [TRT]: {OLD_ENGINE}\n0:00:05.3 INFO nvinfer: Trying to create engine from model files\n{NO_TACTIC}",
+        "graph",
+        "any implementation",
+    ),
+    "a refused profile": ("ERROR: [TRT]: IOptimizationProfile::setDimensions: Error Code 3: x", "profile", "rank"),
+    "an empty network": ("[E] Error Code 4: Network must have at least one output.", "unknown", "get_error"),
+    "a full disk": (trtexec_log(*ENGINE, "[E] Saving engine to file failed."), "unknown", "disk"),
+    "a GPU in hexadecimal": ("[TRT] [E] 1: Unsupported SM: 0xc00", "gpu", "sm_120 from"),
     "a silent crash": (trtexec_log(end=None) + "Segmentation fault (core dumped)", "unknown", "--verbose"),
     "no library": ("ImportError: libnvinfer.so.8: cannot open shared object file", "unknown", "LD_LIBRARY_PATH"),
 }
@@ -146,7 +160,7 @@ def test_exit_status_with_no_model(lint_log):
     assert lint_log(NO_PROFILE, fail_on="never").exit_status == 0
 
 
-@pytest.mark.parametrize("name", ["no profile", "a new GPU", "an old engine, untagged"])
+@pytest.mark.parametrize("name", ["no profile", "a new GPU", "an old engine, untagged", "no library"])
 def test_a_model_is_not_blamed_for_what_never_judged_it(lint_log, tmp_path, name):
     text, cause, _ = CASES[name]
     report = lint_log(text, write_model(tmp_path, CHAIN))

@@ -48,6 +48,8 @@ class Message:
     severity: str
     """INTERNAL_ERROR, ERROR, WARNING, INFO or VERBOSE; TEXT for what the builder did not log itself."""
     text: str
+    is_marked: bool = field(default=False, compare=False)
+    """In a log that other programs wrote to as well, its line had TensorRT's name or time stamp."""
 
     @property
     def is_error(self) -> bool:

@@ -18,7 +18,7 @@ PASS_THE_MODEL = "Pass the ONNX file too, as in `onnxlint --from-log LOG MODEL`,
 #: How far before an error the messages about its layer's tactics are looked for.
 NEARBY = 12
 
-_NO_IMPLEMENTATION = re.compile(r"(?i)any\s*implementation|OutOfMemory Error in \S*computeCosts")
+_NO_IMPLEMENTATION = re.compile(r"(?i)any\s*implementation|Error Code 10:|OutOfMemory Error in \S*computeCosts")
 _SKIPPED = re.compile(r"Skipping\s*tactic")
 _FROM_BUILDER = re.compile(r"Error\s*Code|ForeignNode|Myelin|Assertion|\b[Ll]ayer\b|In function|Unnamed Layer")
 _LOAD_FAILED = re.compile(r"(?i)deserializ")

@@ -14,7 +14,7 @@ MOST_NOTABLE = 200
 
 _OVERHEAD = 100
 _NOTABLE_WORDS = (
-    *("&&&& ", "Engine ", "engine with", "TensorRT version", "Compute Capability", "Selected Device"),
+    *("&&&& ", "ngine ", "TensorRT version", "Compute Capability", "Selected Device"),
     *("suff", "budget", "Error", "fault", "Killed", "dumped", "[TRT]"),
 )
 _NOTABLE = re.compile("|".join(map(re.escape, _NOTABLE_WORDS)))

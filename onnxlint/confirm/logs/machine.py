@@ -15,8 +15,8 @@ _CAPABILITIES = (
     re.compile(r"Compute\s*Capability\W{0,4}(\d{1,2})[.,] ?(\d)\b", re.IGNORECASE),
     re.compile(r"for\s*target\(s\)\s*sm_?(\d{1,2})(\d)\b"),
     re.compile(r"Target\s*GPU\s*SM\s*(\d{1,2})(\d)\b"),
-    re.compile(r"Unsupported\s*SM:\s*0x(\d)0(\d)\b"),
 )
+_UNSUPPORTED_SM = re.compile(r"Unsupported\s*SM:\s*0x([0-9a-f])0(\d)\b")
 _GPU_NAMES = (
     re.compile(r"Selected\s*Device:\s*([^\n]{1,80})"),
     re.compile(r"CUDA:\d+ \(([^,\n]{1,80}),"),
@@ -35,6 +35,8 @@ def read_gpu(messages: Sequence[Message]) -> tuple[int | None, str | None]:
     """The architecture and the name, both from one source, so that they are of one GPU."""
     for text in _by_trust(messages):
         capability, name = _first(text, _CAPABILITIES), _first(text, _GPU_NAMES)
+        if not capability and (coded := _UNSUPPORTED_SM.search(text)):
+            capability = str(int(coded[1], 16)), coded[2]
         if capability or name:
             return int("".join(capability)) if capability else None, name[0].strip() if name else None
     return None, None

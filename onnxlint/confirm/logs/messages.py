@@ -35,7 +35,8 @@ _BARE_ERROR = re.compile(r"Error Code \d+:|Could not find any implementation|Whi
 _CODED_ERROR = re.compile(r"\[TRT\]\s+\d{1,2}: ")
 _NOT_A_CONTINUATION = re.compile(
     r"\s*(?:$|Traceback \(|At (?:line|\S+):\d+ char|\+ |```|Segmentation fault|Aborted|Killed)"
-    r"|.{0,200}(?:\d Killed\b|\d Segmentation fault|\(core dumped\))|[\w.]{1,80}(?:Error|Exception): "
+    r"|.{0,200}(?:\d Killed\b|\d Segmentation fault|\(core dumped\)|dumped core)|[\w.]{1,80}(?:Error|Exception): "
+    r"|\d:\d\d:\d\d\.\d+ |\d{4}-\d\d-\d\d \d\d:"  # another logger's time stamp
 )
 # What follows one of these is a script's own output.
 _MESSAGE_ENDS = (".)", "]}.")
@@ -117,7 +118,7 @@ def _head(line: str, *, in_brackets: bool, in_sentence: bool) -> tuple[str, str]
 
 
 def _group(lines: Iterable[str]) -> Iterator[Message]:
-    severity, draft = "TEXT", _Draft()
+    severity, draft, is_marked = "TEXT", _Draft(), False
     for line in lines:
         in_message = severity != "TEXT"
         in_sentence = severity in ("ERROR", "WARNING") and not draft.parts[-1].endswith((".", ")"))
@@ -129,9 +130,10 @@ def _group(lines: Iterable[str]) -> Iterator[Message]:
                 draft.add(line.strip())
                 continue
         if draft.size:
-            yield Message(severity, "\n".join(draft.parts).strip())
+            yield Message(severity, "\n".join(draft.parts).strip(), is_marked)
+        is_marked = bool(_STAMP.match(line)) or "[TRT]" in line or "[TensorRT]" in line
         severity, text = head or ("TEXT", line)
         draft = _Draft()
         draft.add(text.strip())
     if draft.size:
-        yield Message(severity, "\n".join(draft.parts).strip())
+        yield Message(severity, "\n".join(draft.parts).strip(), is_marked)

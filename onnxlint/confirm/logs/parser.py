@@ -35,19 +35,26 @@ PARSER_ERROR = re.compile(r"While\s*parsing\s*node|In\s*node\s*-?\d+\s*(?:with|\
 _BUILDER_ERROR = re.compile(r"IBuilder|any\s*implementation|\b(?:optimizer|builder\w*|network)\.cpp")
 _RUNTIME_ERROR = re.compile(
     r"[Ee]xecution_?Context|IRuntime|ICudaEngine|[Dd]eserializ|enqueue|::execute(?!AndTime)|shapeMachine"
-    r"|::deallocate|::~|\bengine\.cpp|Cask\s*\w+\s*execution"
+    r"|::deallocate|::~|\bengine\.cpp|Cask\s*\w+\s*execution|binding of given name"
 )
 _BAD_USAGE = phrase("Unknown option:", "Could not open file", "Input file cannot be found", "Unable to open library")
 _CRASH = re.compile(
-    r"Segmentation fault|SIGSEGV|SIGABRT|core dumped|^Aborted|Bus error|^Killed$|\d Killed\b|OOMKilled|oom-kill"
-    r"|std::bad_alloc|status=\d+/(?:SEGV|ABRT)",
+    r"Segmentation fault|SIGSEGV|SIGABRT|core dumped|dumped core|^Aborted|Bus error|^Killed$|\d Killed\b"
+    r"|OOMKilled|oom-kill|std::bad_alloc|status=\d+/(?:SEGV|ABRT)",
     re.MULTILINE,
 )
 _ENGINE_SIZE = re.compile(r"Created\s*engine\s*with\s*size:\s*(\d+(?:\.\d+)?(?:e-?\d+)?)\s*MiB")
-_BUILT = phrase("Engine built in", "Engine generation completed in", "Engine deserialized in")
+_BUILT = re.compile(
+    phrase("Engine built in", "Engine generation completed in", "Engine deserialized in").pattern
+    + r"|serialize cuda engine to file: \S+ successfully"
+)
 _FROM_TENSORRT = re.compile(r"Error\s*Code|\.(?:cpp|h)\b|ForeignNode|Myelin|TensorRT|implementation")
 _RECOGNISED = re.compile(r"tensorrt|trtexec|\[TRT\]|ForeignNode|Error Code \d|In node -?\d", re.IGNORECASE)
 _EXCEPTION = re.compile(r"[\w.]{0,80}(?:Error|Exception)(?:: |$)")
+# The errors of a logger that prints no severity start with their code. The parser prints one itself.
+_UNTAGGED = re.compile(r"\d{1,2}: |Could not open file")
+# DeepStream builds an engine when it can't load one, so the errors before this line are past.
+_REBUILDING = "Trying to create engine from model files"
 # TensorRT logs these as errors and carries on.
 _HARMLESS = re.compile(r"Could not register plugin creator|plugin creator of \S+ exists already")
 
@@ -101,14 +108,14 @@ def _read_run(messages: Sequence[Message]) -> BuildLog:
     # A builder may log errors for tactics that it skips, so only those after the last engine count.
     engine_at = _last_engine(telling)
     has_engine = engine_at is not None
-    all_errors = _errors(telling[engine_at or 0 :], has_engine=has_engine)
+    start = max([engine_at or 0, *(at for at, message in enumerate(telling) if _REBUILDING in message.text)])
+    all_errors = _errors(telling[start:], has_engine=has_engine)
     causes = (without_gpu_noise(error) for error in all_errors if not _is_aftermath(error))
     # A script's own complaints, and those of other libraries, come after what TensorRT said.
     errors = tuple(sorted(dict.fromkeys(filter(None, causes)), key=lambda error: not _is_tensorrts(error)))
     lacks_gpu = any(without_gpu_noise(error) != error or NO_GPU.shows_in(error) for error in all_errors)
     outcome = _outcome(text, errors, has_engine=has_engine, lacks_gpu=lacks_gpu)
     version, (sm, gpu_name) = machine.read_version(messages), machine.read_gpu(messages)
-    is_logged = any(message.severity != "TEXT" for message in messages)
     return BuildLog(
         outcome=outcome,
         stage=_stage(text, errors, has_engine=has_engine) if outcome in ("failed", "crashed") else None,
@@ -118,7 +125,7 @@ def _read_run(messages: Sequence[Message]) -> BuildLog:
         sm=sm,
         gpu_name=gpu_name,
         options=machine.read_options(messages),
-        is_tensorrt=bool(version or _RECOGNISED.search(text) or (is_logged and _BUILT.search(text)))
+        is_tensorrt=bool(version or _RECOGNISED.search(text) or any(m.is_marked for m in messages))
         or outcome == "crashed"
         or any(_is_tensorrts(error) or _is_aftermath(error) for error in all_errors),
     )
@@ -131,14 +138,13 @@ def _is_tensorrts(error: str) -> bool:
 
 def _errors(messages: Sequence[Message], *, has_engine: bool) -> list[str]:
     """The messages tagged as errors or, if none is TensorRT's, the plain lines that read like one."""
-    errors = [message.text for message in messages if message.is_error and not _HARMLESS.search(message.text)]
+    tagged = [message for message in messages if message.is_error and not _HARMLESS.search(message.text)]
+    own = [m.text for m in tagged if m.is_marked or _is_tensorrts(m.text) or _is_aftermath(m.text)]
     if has_engine:  # a later step of the same job may fail too
-        return [e for e in errors if _is_tensorrts(e) or _RUNTIME_ERROR.search(e) or _is_aftermath(e)]
-    plain = [message.text for message in messages if message.severity == "TEXT"]
-    if any(map(_is_tensorrts, errors)):
-        plain = [line for line in plain if re.match(r"\d{1,2}: ", line)]  # TensorRT's error code
-    known = [line for line in plain if sign_in(line)]
-    return [*known, *errors] or [line for line in plain if _EXCEPTION.match(line)][-1:]
+        return own
+    plain = [m.text for m in messages if m.severity == "TEXT" and (not own or _UNTAGGED.match(m.text))]
+    errors = [*filter(sign_in, plain), *(message.text for message in tagged)]
+    return errors or [line for line in plain if _EXCEPTION.match(line)][-1:]
 
 
 def _is_aftermath(error: str) -> bool:

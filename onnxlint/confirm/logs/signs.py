@@ -116,7 +116,8 @@ SIGNS = (
         "profile",
         r"Dimension mismatch for tensor .{1,300} and profile|dimensions but profile \d+ has|dimensions in profile \d+"
         r" (?:are|is)|are static in the network|Invalid optimization profile|optimization profile is invalid"
-        r"|Error in (?:set dimensions to|set shape values|add optimization)|MIN ?<= ?OPT|profile->isValid",
+        r"|Error in (?:set dimensions to|set shape values|add optimization)|MIN ?<= ?OPT|profile->isValid"
+        r"|IOptimizationProfile::|optimizationProfile\.cpp",
         "The optimization profile doesn't fit the model's inputs.",
         "Give each input its own rank and fixed sizes, with min <= opt <= max on every axis. To vary an axis that "
         "is fixed, export the model with that axis dynamic.",
@@ -134,6 +135,13 @@ SIGNS = (
     UNSUPPORTED_GPU,
     NO_GPU,
     NO_DLA,
+    # hova88/PointPillars_MultiHead_40FPS#39
+    Sign(
+        "gpu",
+        r"upperBound != 0 failed\. Unknown embedded device",
+        "This release of TensorRT doesn't know this Jetson module.",
+        "Install a later JetPack, with its own TensorRT.",
+    ),
     Sign(
         "plugin",
         r"Cannot deserialize plugin|plugin was not found in the plugin registry",
@@ -200,6 +208,18 @@ SIGNS = (
         r"MODEL_DESERIALIZE_FAILED|Failed to parse ONNX model from file|ParseFromCodedStream",
         "The file is not a whole ONNX model.",
         "Copy or download it again; it may be a Git LFS pointer. `onnxlint MODEL` says what the file is.",
+    ),
+    Sign(
+        "unknown",
+        r"Saving engine to file failed",
+        "The engine was built, but could not be saved.",
+        "Check that the folder of --saveEngine exists and can be written, and that the disk has room.",
+    ),
+    Sign(
+        "unknown",
+        r"Network must have at least one output",
+        "The network is empty, most likely because parsing failed and the program went on.",
+        "Check what parser.parse returns, and print parser.get_error(i). `onnxlint MODEL` predicts those errors.",
     ),
     Sign(
         "unknown",
