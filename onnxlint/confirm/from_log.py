@@ -10,7 +10,7 @@ from onnxlint.confirm.blame.culprits import culprits, describe_region
 from onnxlint.confirm.blame.locate import Blame, blame
 from onnxlint.confirm.logs.cause import PASS_THE_MODEL, find_cause
 from onnxlint.confirm.logs.file import BuildLog, read_log
-from onnxlint.confirm.logs.ranking import Lead, rank
+from onnxlint.confirm.logs.ranking import Lead, rank, rules_quoting
 from onnxlint.model.graph import Graph
 from onnxlint.results.findings import BUILD_FAILURE
 from onnxlint.results.logs import LogReport
@@ -19,6 +19,7 @@ from onnxlint.results.reports import Build, ModelReport
 __all__ = ["BuildLog", "answer", "explain", "logged_models", "read_log"]
 
 MOST_LISTED = 5
+MOST_RULES = 3
 #: With these, the builder never judged the model.
 _NOT_THE_MODELS = ("profile", "gpu", "engine-version")
 _HELP = "On that machine, `onnxlint --confirm` cuts the failure down to its nodes by rebuilding."
@@ -27,6 +28,9 @@ _HELP = "On that machine, `onnxlint --confirm` cuts the failure down to its node
 def answer(log: BuildLog, options: Options) -> LogReport:
     """What the log says by itself."""
     found = find_cause(log)
+    if found.cause in ("graph", "run") and (rules := rules_quoting(log)[:MOST_RULES]):
+        known = f"The error fits {' or '.join(rules)}; see `onnxlint --explain {rules[0]}`."
+        found = replace(found, help=f"{known} {found.help}")
     counts = options.fail_on != "never" and BUILD_FAILURE not in options.ignore
     return replace(found, fails_run=counts and found.cause is not None)
 
@@ -128,7 +132,8 @@ def _explain_failure(
         targets = [name for name in targets if any(name in finding.targets for finding in errors)]
     else:
         where = f" in {describe_region(blamed.region)}" if blamed.source == "range" else ""
-        message = f"The logged build {build.outcome}{where}: {build.message or 'it gave no message'}"
+        what = "run" if log.stage == "run" else "build"
+        message = f"The logged {what} {build.outcome}{where}: {build.message or 'it gave no message'}"
         judge.add_failure(report, targets, log.stage or "build", named, message, evidence="reported", advice=advice)
     judge.tidy(report)
     return targets, replace(found, cause=cause, summary=summary, help=advice)

@@ -2,16 +2,27 @@
 
 from __future__ import annotations
 
+import math
 import os
 from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
+from onnxlint.model.dtypes import BITS, dtype_name
+from onnxlint.model.limits import MAX_RANK
 from onnxlint.model.protos import pb, text
 from onnxlint.model.sniff import LFS_POINTER
 
 
 class ExternalDataError(Exception):
     """The data can't be read. The message names the file and the cause."""
+
+    is_truncated = False
+
+
+class TruncatedError(ExternalDataError):
+    """The file is there, but ends before a tensor's data does."""
+
+    is_truncated = True
 
 
 class UnsafeLocationError(ExternalDataError):
@@ -26,6 +37,11 @@ class Extent(NamedTuple):
 
 def is_external(tensor: pb.TensorProto) -> bool:
     return tensor.data_location == pb.TensorProto.EXTERNAL
+
+
+def _least_bytes(tensor: pb.TensorProto) -> int:
+    """What a tensor needs that doesn't give its length."""
+    return max(0, math.prod(tensor.dims[:MAX_RANK]) * BITS.get(dtype_name(tensor.data_type) or "", 0) // 8)
 
 
 class ExternalFiles:
@@ -48,8 +64,8 @@ class ExternalFiles:
             offset, length = -1, None
         if offset < 0 or (length or 0) < 0:
             raise ExternalDataError(f"a tensor has an invalid offset or length in weight file '{location}'")
-        if offset + (length or 0) > size:
-            raise ExternalDataError(f"weight file '{location}' is truncated; copy or download it again")
+        if offset + (length or _least_bytes(tensor)) > size:
+            raise TruncatedError(f"weight file '{location}' is truncated; copy or download it again")
         return Extent(path, offset, length)
 
     def _check(self, location: str) -> tuple[Path, int]:

@@ -159,4 +159,6 @@ def tally(report: RunReport, view: View) -> str:
         parts += [f"{number:,} {words}."] * bool(number)
     if unread := len(report.models) - len(finals):
         parts.append(f"{count(unread, 'file')} could not be checked.")
+    if finals and report.log is not None and report.log.fails_run:
+        parts.append(f"The log shows a failure ({report.log.cause}).")
     return " ".join(parts)

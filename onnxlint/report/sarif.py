@@ -54,6 +54,8 @@ def _log(report: RunReport, found: Sequence[Alert], most: int, with_fixes: bool)
     if not with_fixes:
         notifications.append(_notification("warning", "Fixes were left out to fit GitHub's limits. Use --fix."))
     notices = [*report.notices, *(f"{model.path}: {notice}" for model in report.files for notice in model.notices)]
+    if report.log is not None:
+        notifications.append(_notification("error" if report.log.fails_run else "note", plain(str(report.log))))
     notifications += [_notification("note", plain(notice)) for notice in notices]
     run = om.Run(
         tool=om.Tool(om.ToolComponent("onnxlint", semantic_version=__version__, rules=list(map(_rule, report.rules)))),

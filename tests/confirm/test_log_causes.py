@@ -154,6 +154,11 @@ def test_each_format_gives_the_answer(lint_log, format_name):
     assert "has dynamic inputs" in render(lint_log(NO_PROFILE), format_name)
 
 
+def test_with_no_model_the_rule_that_knows_the_error_is_named(lint_log):
+    report = lint_log("[E] Error Code 4: API Usage Error (ITopKLayer t: K exceeds the maximum value allowed (3840).)")
+    assert report.log.help.startswith("The error fits top")
+
+
 def test_exit_status_with_no_model(lint_log):
     assert lint_log(trtexec_log(*ENGINE, end="PASSED")).exit_status == 0
     assert lint_log(trtexec_log(end=None)).exit_status == 2

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from onnxlint.check.registry import load_rules
 from onnxlint.confirm.blame.locate import Blame
 from onnxlint.confirm.blame.names import squeeze
+from onnxlint.confirm.builders.error_text import is_about_sizes
 from onnxlint.confirm.logs.parser import BuildLog
 from onnxlint.results.findings import Finding
 from onnxlint.targets.claims import SEVERITIES
@@ -39,7 +40,9 @@ class Lead(NamedTuple):
 
 def rank(findings: Iterable[Finding], blamed: Blame, log: BuildLog) -> list[Lead]:
     """The findings of the failing stage inside the region, best first. With no region, any node will do."""
-    stages = ("build", "run") if log.outcome == "crashed" and log.stage != "parse" else (log.stage,)
+    # Sizes that the builder would refuse in a profile fail at run time if they lie between its points.
+    is_either = log.outcome == "crashed" or (log.stage == "run" and is_about_sizes(log.errors))
+    stages = ("build", "run") if is_either and log.stage != "parse" else (log.stage,)
     text = squeeze("".join(log.errors))
     named = blamed.nodes if blamed.source != "range" else ()
     places = dict.fromkeys(blamed.region, _IN_REGION) | dict.fromkeys(blamed.between, _BETWEEN)
@@ -57,6 +60,13 @@ def rank(findings: Iterable[Finding], blamed: Blame, log: BuildLog) -> list[Lead
         if place != _UNPLACED or not places or (is_loose and quoting[finding.rule]):
             leads.append(Lead(finding, place, quoting[finding.rule]))
     return sorted(leads, key=_order)
+
+
+def rules_quoting(log: BuildLog) -> list[str]:
+    """The rules that know the logged error, those that quote most of it first."""
+    text = squeeze("".join(log.errors))
+    quoted = {rule: max((len(q) for q in _quotes(rule) if q in text), default=0) for rule in load_rules().rules}
+    return sorted(filter(quoted.get, quoted), key=lambda rule: -quoted[rule])
 
 
 def _order(lead: Lead) -> tuple[int, ...]:
