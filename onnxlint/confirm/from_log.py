@@ -19,7 +19,8 @@ from onnxlint.results.reports import Build, ModelReport
 __all__ = ["BuildLog", "answer", "explain", "logged_models", "read_log"]
 
 MOST_LISTED = 5
-MOST_RULES = 3
+#: An error that more rules than this quote points at none of them.
+MOST_RULES = 2
 #: With these, the builder never judged the model.
 _NOT_THE_MODELS = ("profile", "gpu", "engine-version")
 _HELP = "On that machine, `onnxlint --confirm` cuts the failure down to its nodes by rebuilding."
@@ -28,7 +29,7 @@ _HELP = "On that machine, `onnxlint --confirm` cuts the failure down to its node
 def answer(log: BuildLog, options: Options) -> LogReport:
     """What the log says by itself."""
     found = find_cause(log)
-    if found.cause in ("graph", "run") and (rules := rules_quoting(log)[:MOST_RULES]):
+    if found.cause in ("graph", "run") and 0 < len(rules := rules_quoting(log)) <= MOST_RULES:
         known = f"The error fits {' or '.join(rules)}; see `onnxlint --explain {rules[0]}`."
         found = replace(found, help=f"{known} {found.help}")
     counts = options.fail_on != "never" and BUILD_FAILURE not in options.ignore
@@ -51,7 +52,8 @@ def explain(log: BuildLog, graph: Graph, report: ModelReport) -> LogReport | Non
     is_failure = log.outcome in ("failed", "crashed")
     blamed = blame(graph, log.errors)
     # An error that is neither the builder's nor about a node is one of the machine or of the script.
-    is_foreign = found.cause == "unknown" and log.outcome == "failed" and bool(log.errors) and not blamed.nodes
+    is_known = bool(blamed.nodes) or not {finding.rule for finding in report.findings}.isdisjoint(rules_quoting(log))
+    is_foreign = found.cause == "unknown" and log.outcome == "failed" and bool(log.errors) and not is_known
     is_elsewhere = is_failure and (found.cause in _NOT_THE_MODELS or is_foreign)
     targets = [name for name in report.targets if log.may_be_from(name)]
     if not targets:
