@@ -37,10 +37,12 @@ def answer(log: BuildLog, options: Options) -> LogReport:
 
 
 def logged_models(log: BuildLog, found: Sequence[Path], named: Sequence[Path]) -> list[Path]:
-    """Of several models in folders, only one with the log's name can have been built."""
-    if log.model_name is None or len(found) == 1:
-        return list(found)
-    return [path for path in found if path in named or path.name == log.model_name]
+    """A log is of one model. Of several, it takes those that were named and those with the log's name.
+
+    If there is none, the current folder's models are left alone; a folder that was named is checked whole.
+    """
+    chosen = [path for path in found if path in named or path.name == log.model_name]
+    return chosen if chosen or (len(found) > 1 and list(named) == [Path()]) else list(found)
 
 
 def explain(log: BuildLog, graph: Graph, report: ModelReport) -> LogReport | None:

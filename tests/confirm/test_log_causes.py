@@ -185,3 +185,6 @@ def test_of_a_folders_models_only_the_logged_one_is_taken(lint_log, tmp_path):
     report = lint_log(trtexec_log(NO_TACTIC))
     assert [model.path for model in report.models] == ["model.onnx"]
     assert "Pass the ONNX file" not in str(report)
+    script = lint_log(f"[TRT] [I] Input filename:   /data/other.onnx\n{NO_TACTIC}")
+    assert [model.path for model in script.models] == ["other.onnx"]
+    assert (lint_log(NO_TACTIC).models, len(lint_log(NO_TACTIC, tmp_path).models)) == ([], 2)

@@ -18,6 +18,7 @@ from onnxlint.targets import DEFAULT_TARGETS, gpu_architecture, select_targets
 from onnxlint.targets.releases import PRODUCT_NAMES, RELEASES, format_release, parse_release
 
 _DEFAULTED_SHAPE = re.compile(r"required for input: (\S+), but no [^\n]{0,80}overriding shape to: ([\dx]+)")
+_INPUT_FILE = re.compile(r"Input filename: +(.{1,1000})")
 _PRECISION_FLAGS = ("fp16", "bf16", "int8", "fp8")
 
 
@@ -84,8 +85,9 @@ class BuildLog(parser.BuildLog):
 
     @property
     def model_name(self) -> str | None:
-        """The name of the file that trtexec was given."""
-        return PureWindowsPath(self.options.get("onnx", "").strip("'")).name or None
+        """The name of the file that trtexec or the parser was given."""
+        parsed = [found[1] for message in self.messages if (found := _INPUT_FILE.search(message.text))]
+        return PureWindowsPath(self.options.get("onnx", "".join(parsed[-1:])).strip("' ")).name or None
 
     @property
     def defaulted_shapes(self) -> dict[str, tuple[int, ...]]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from functools import cache
 from typing import NamedTuple
 
 from onnxlint.check.registry import load_rules
@@ -74,6 +75,7 @@ def _order(lead: Lead) -> tuple[int, ...]:
     return not lead.explains, not lead.quotes_error, severity, lead.finding.hidden, lead.place
 
 
+@cache
 def _quotes(rule_id: str) -> Sequence[str]:
     rule = load_rules().rules.get(rule_id)
     messages = rule.builder_messages if rule else ()

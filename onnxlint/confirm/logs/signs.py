@@ -231,4 +231,5 @@ SIGNS = (
 
 
 def sign_in(text: str) -> Sign | None:
-    return next((sign for sign in SIGNS if sign.shows_in(text)), None)
+    spaced = " ".join(text.split())
+    return next((sign for sign in SIGNS if re.search(sign.pattern, spaced)), None)
