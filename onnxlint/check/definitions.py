@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 from onnxlint.check.edit import Constant, Edit, Fix, NewNode, NotFixableError, Ref
@@ -16,11 +17,30 @@ from onnxlint.model.tensors import Tensor
 
 def by_definition(node: Node, graph: Graph) -> list[Fix]:
     """A safe fix that spells `node` out, or none if the standard has no definition for it."""
+    from onnxlint.check.expansions import EXPANSIONS
+
     found: Any = None if node.domain or node.bodies else schema(node.op_type, node.opset)
+    summary = f"Spell {node.op_type} out as the ONNX standard defines it"
+    if node.op in EXPANSIONS:
+        return [Fix("safe", summary, lambda: _expanded(node, EXPANSIONS[node.op]))]
     if found is None or not (found.has_function or found.has_context_dependent_function):
         return []
-    summary = f"Spell {node.op_type} out as the ONNX standard defines it"
-    return [Fix("safe", summary, lambda: _Copier(node, _spelled_out(node, graph)).edit)]
+    caveat = "The definition comes from the installed onnx, and the check may have run the same one."
+    return [Fix("safe", summary, lambda: _Copier(node, _spelled_out(node, graph)).edit, caveat)]
+
+
+def _expanded(node: Node, expand: Callable[[Edit, Node], None]) -> Edit:
+    for value in node.operands:
+        if value.dtype is None or value.rank is None:
+            raise NotFixableError(f"the type or rank of '{value.name}' isn't known")
+    edit = Edit(node)
+    expand(edit, node)
+    needed: set[Ref | None] = set(node.results)
+    for new in reversed(edit.added):
+        if not needed.isdisjoint(new.outputs):
+            needed.update(new.inputs)
+    edit.added = [new for new in edit.added if not needed.isdisjoint(new.outputs)]
+    return edit
 
 
 def _declaration(name: str, value: Value | None) -> pb.ValueInfoProto:

@@ -94,7 +94,9 @@ class Runnable:
         copy = target.node.add(op_type=node.op_type, domain=node.domain)
         copy.input.extend(map(self._name, node.inputs))
         copy.output.extend(map(self._name, node.outputs))
-        for name, value in node.attrs.items():
+        # ONNX Runtime runs onnx's definition of this one, whose variance cancels in FP32 on a near-flat input.
+        exact = {"stash_type": CODES["float64"]} if node.op == "GroupNormalization" and node.opset >= 21 else {}
+        for name, value in (node.attrs | exact).items():
             if isinstance(value, Tensor):
                 copy.attribute.add(name=name, type=pb.AttributeProto.TENSOR, t=_inline(value))
             elif isinstance(value, pb.AttributeProto):

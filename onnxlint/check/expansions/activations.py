@@ -1,0 +1,31 @@
+"""Gelu, Mish and Swish."""
+
+from __future__ import annotations
+
+import math
+
+from onnxlint.check.edit import Edit, Ref
+from onnxlint.model.elements import Node
+
+
+def gelu(edit: Edit, node: Node) -> None:
+    def number(value: float) -> Ref:
+        return edit.constant(value, str(node.data.dtype))
+
+    x = node.data
+    if node.attrs.get("approximate") == "tanh":
+        cubic = edit.add("Add", x, edit.add("Mul", edit.add("Pow", x, number(3)), number(0.044715)))
+        step = edit.add("Tanh", edit.add("Mul", cubic, number(math.sqrt(2 / math.pi))))
+    else:
+        step = edit.add("Erf", edit.add("Div", x, number(math.sqrt(2))))
+    edit.add("Mul", edit.add("Mul", x, number(0.5)), edit.add("Add", step, number(1)), into=node.result)
+
+
+def mish(edit: Edit, node: Node) -> None:
+    edit.add("Mul", node.data, edit.add("Tanh", edit.add("Softplus", node.data)), into=node.result)
+
+
+def swish(edit: Edit, node: Node) -> None:
+    alpha = node.attrs.get("alpha", 1)
+    scaled = node.data if alpha == 1 else edit.add("Mul", node.data, edit.constant(alpha, str(node.data.dtype)))
+    edit.add("Mul", node.data, edit.add("Sigmoid", scaled), into=node.result)
