@@ -126,8 +126,9 @@ def _tell_what_was_missed(report: RunReport, destination: Destination, notes: bo
 
     for problem in report.all_problems:
         tell(problem)
-    for written in (model.repair.written for model in report.models if model.repair and model.repair.written):
-        tell(f"wrote {written}")
+    for repair in filter(None, (model.repair for model in report.models)):
+        for line in repair.notices + ([f"wrote {repair.written}"] if repair.written else []):
+            tell(line)
     if destination.path is not None:
         for line in filter(None, (*report.notices, tally(report, destination.view(notes, False)))):
             tell(line)

@@ -26,13 +26,27 @@ def find_models(paths: Sequence[Path], problems: list[str], *, required: bool = 
 
 
 def fixed_path(path: Path) -> Path:
-    """Where --fix writes a model."""
-    return path.with_name(f"{path.stem if path.suffix.lower() == '.onnx' else path.name}{_FIXED}")
+    """Where --fix writes a model. Of m.onnx, m.ONNX and m in one folder, only the first gets m.fixed.onnx."""
+    stem = _stem(path.name)
+    if path.suffix != ".onnx" and any(name != path.name and _stem(name) == stem for name in _files_in(path.parent)):
+        stem = path.name if stem != path.name else f"{stem}_"
+    return path.with_name(stem + _FIXED)
 
 
 def unfixed_path(path: Path) -> Path:
     """The model that --fix would have made this file from; for other files, the file itself."""
-    return path.with_name(f"{path.name.removesuffix(_FIXED)}.onnx") if path.name.endswith(_FIXED) else path
+    if not path.name.endswith(_FIXED):
+        return path
+    stem = path.name.removesuffix(_FIXED)
+    return path.with_name(stem if _is_model(stem) and not stem.endswith(".onnx") else f"{stem}.onnx")
+
+
+def _stem(name: str) -> str:
+    return name[: -len(".onnx")] if name.lower().endswith(".onnx") else name
+
+
+def _files_in(folder: Path) -> list[str]:
+    return next(os.walk(folder), ("", [], []))[2]
 
 
 def _walk(root: Path, problems: list[str]) -> Iterator[Path]:

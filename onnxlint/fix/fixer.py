@@ -10,10 +10,11 @@ from onnxlint.errors import ModelError
 from onnxlint.fix.candidates import Candidate, offers
 from onnxlint.fix.comparison import merged
 from onnxlint.fix.diff import unified_diff
+from onnxlint.fix.outputs import retire
 from onnxlint.fix.rounds import Rounds
 from onnxlint.fix.trials import Sample
 from onnxlint.fix.whole import WholeModel
-from onnxlint.fix.writer import write_model
+from onnxlint.fix.writer import weight_files, write_model
 from onnxlint.model.graph import Graph
 from onnxlint.native.runtime import Runtime
 from onnxlint.results.findings import Finding
@@ -33,7 +34,14 @@ def repair(
     rounds = Rounds(graph, report, relint, runtime, options.unsafe_fixes, WholeModel(runtime, graph, samples))
     rounds.run()
     outcome = Repair(_applied(rounds.applied), _declined(rounds, options.unsafe_fixes))
+    path = graph.path if options.in_place else fixed_path(graph.path)
     if not rounds.applied:
+        if not (options.in_place or options.diff or path.name in weight_files(graph)):
+            try:
+                outcome.notices = retire(path, graph.path)
+                report.notices += outcome.notices
+            except OSError as error:
+                report.problems.append(f"{path} is from an earlier run, and could not be removed: {error.strerror}")
         return outcome
     if isinstance(whole := rounds.whole, str):
         outcome.whole_model = f"The whole model was not compared: {whole}."
@@ -41,14 +49,14 @@ def repair(
         outcome.whole_model = (
             f"The model's outputs differ by at most {whole.difference:.3g} ({whole.method}). {whole.tried}"
         )
-    path = graph.path if options.in_place else fixed_path(graph.path)
     if options.diff:
         outcome.diff = unified_diff(graph, rounds.graph, str(path))
         return outcome
     try:
         if graph.file.has_changed():
             raise ModelError("the model changed while it was being fixed")
-        write_model(graph, rounds.graph, path)
+        outcome.notices = write_model(graph, rounds.graph, path)
+        report.notices += outcome.notices
         outcome.written = str(path)
     except (OSError, ModelError) as error:
         cause = error.strerror if isinstance(error, OSError) else error

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import contextlib
 import hashlib
 import os
 import secrets
-import shutil
-from collections.abc import Iterable
+import stat
+import sys
+from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 
 from onnxlint.errors import ModelError
+from onnxlint.fix.outputs import backup_for, is_in_a_store, mark
 from onnxlint.fix.walk import all_tensors
 from onnxlint.model.external import is_external
 from onnxlint.model.graph import Graph
@@ -29,37 +33,59 @@ def restore(tensor: pb.TensorProto, graph: Graph) -> None:
             tensor.name = name
 
 
-def write_model(original: Graph, fixed: Graph, path: Path) -> None:
-    """Weights that are external stay in their files, which are never written to.
+def write_model(original: Graph, fixed: Graph, path: Path) -> list[str]:
+    """Returns notices of what else happened to the user's files.
 
-    If there are such files, or the model would be too large, the weights that are not in them go to a new
-    file. That is named for its content, so it can't replace another model's.
+    Weights that are external stay in their files, which are never written to. If there are such files, or the model
+    would be too large, the other weights go to a new file. That is named for its content, so it can't replace
+    another model's.
     """
-    external = [tensor for tensor in all_tensors(original.proto) if is_external(tensor)]
-    locations = {text(entry.value) for tensor in external for entry in tensor.external_data if entry.key == "location"}
-    if path.name in map(os.path.normpath, locations):
+    external = weight_files(original)
+    if path.name in external:
         raise ModelError(f"{path.name} holds some of the model's weights, so it can't be the output")
     model = pb.ModelProto()
     model.CopyFrom(fixed.proto)
     held = [tensor for tensor in all_tensors(model) if tensor.external_data and not is_external(tensor)]
-    inline_bytes = model.ByteSize() + sum(Tensor(tensor, fixed.storage).nbytes for tensor in held)
-    created = None
-    if external or inline_bytes > MOST_INLINE_BYTES:
-        created = _write_weights(held, fixed, path)
+    too_large = model.ByteSize() + sum(Tensor(tensor, fixed.storage).nbytes for tensor in held) > MOST_INLINE_BYTES
+    in_place = path == original.path
+    backup = None if in_place else backup_for(path, original.path)
+    destination = _replaced(original, too_large) if in_place else path
+    notices = [f"Moved {path} to {backup.name}: it is not a file that --fix wrote."] if backup else []
+    if in_place and destination.is_symlink():
+        notices.append(f"The fixed model replaces the link {path}; {os.path.realpath(path)} is unchanged.")
+
+    # A model that is opened from two folders could find a new weight file from only one of them.
+    in_one_folder = os.path.samefile(destination.parent, path.parent)
+    write = partial(_write_atomically, like=original.path, same_owner=in_place)
+    created = _write_weights(held, fixed, path, write) if too_large or (external and in_one_folder) else None
     try:
         for tensor in held:
             restore(tensor, fixed)
         content = model.SerializeToString(deterministic=True)
-        # Replacing the original means the file that a link leads to, and keeps the link.
-        destination = Path(os.path.realpath(path)) if path == original.path else path
-        _write_atomically(destination, [content], original.path)
+        write(destination, [content] if in_place else [content, mark(content, original.path)], backup=backup)
     except BaseException:
         if created is not None:
             created.unlink(missing_ok=True)
         raise
+    return notices
 
 
-def _write_weights(held: list[pb.TensorProto], fixed: Graph, path: Path) -> Path | None:
+def weight_files(graph: Graph) -> set[str]:
+    entries = (entry for tensor in all_tensors(graph.proto) if is_external(tensor) for entry in tensor.external_data)
+    return {os.path.normpath(text(entry.value)) for entry in entries if entry.key == "location"}
+
+
+def _replaced(original: Graph, too_large: bool) -> Path:
+    """The file that a link leads to, so that the link stays; or the link itself, where that file must not change."""
+    path, real = original.path, Path(os.path.realpath(original.path))
+    stands_alone = all((real.parent / name).exists() for name in weight_files(original))
+    can_take_weights = not too_large or os.path.samefile(real.parent, path.parent)
+    return real if stands_alone and can_take_weights and not is_in_a_store(real) else path
+
+
+def _write_weights(
+    held: list[pb.TensorProto], fixed: Graph, path: Path, write: Callable[[Path, Iterable[bytes]], None]
+) -> Path | None:
     """Move the raw data of these tensors to a file beside `path`. Returns that file if it is new."""
     moved = [tensor for tensor in held if fixed.file.fetch(tensor).HasField("raw_data")]
     if not moved:
@@ -73,7 +99,7 @@ def _write_weights(held: list[pb.TensorProto], fixed: Graph, path: Path) -> Path
     weights = path.with_name(f"{stem}.{digest.hexdigest()[:16]}.data")
     is_new = not weights.is_file() or weights.stat().st_size != sum(lengths)
     if is_new:
-        _write_atomically(weights, (fixed.file.fetch(tensor).raw_data for tensor in moved), fixed.path)
+        write(weights, (fixed.file.fetch(tensor).raw_data for tensor in moved))
     offset = 0
     for tensor, length in zip(moved, lengths, strict=True):
         del tensor.external_data[:]
@@ -84,15 +110,27 @@ def _write_weights(held: list[pb.TensorProto], fixed: Graph, path: Path) -> Path
     return weights if is_new else None
 
 
-def _write_atomically(path: Path, chunks: Iterable[bytes], permissions_from: Path) -> None:
-    temporary = path.with_name(f".onnxlint-{secrets.token_hex(6)}.tmp")
+def _write_atomically(
+    path: Path, chunks: Iterable[bytes], like: Path, same_owner: bool, backup: Path | None = None
+) -> None:
+    """The file gets the permissions of `like`. What was at `path` goes to `backup`, if that is given."""
+    temporary, status = path.with_name(f".onnxlint-{secrets.token_hex(6)}.tmp"), like.stat()
     try:
         with temporary.open("xb") as file:
+            if same_owner and sys.platform != "win32":
+                for owner in ((-1, status.st_gid), (status.st_uid, -1)):
+                    with contextlib.suppress(OSError):  # only root may give a file away
+                        os.fchown(file.fileno(), *owner)
+            temporary.chmod(stat.S_IMODE(status.st_mode))
             file.writelines(chunks)
             file.flush()
             os.fsync(file.fileno())
-        if permissions_from.exists():
-            shutil.copymode(permissions_from, temporary)
+        if backup is not None:
+            path.rename(backup)
         os.replace(temporary, path)
+    except OSError:
+        if backup is not None and os.path.lexists(backup):
+            backup.rename(path)
+        raise
     finally:
         temporary.unlink(missing_ok=True)

@@ -39,6 +39,7 @@ class Repair:
     result: the report for the written model.
     whole_model: what comparing the outputs of the whole fixed model with the original's showed.
     diff: with --diff, the changes as a unified diff of node listings.
+    notices: the other files that were moved, removed or replaced. The model's report has these too.
     """
 
     applied: list[Applied] = field(default_factory=list)
@@ -47,6 +48,7 @@ class Repair:
     result: ModelReport | None = None
     whole_model: str = ""
     diff: str = ""
+    notices: list[str] = field(default_factory=list)
 
     def to_json(self) -> dict[str, Any]:
         """Everything but `result`."""
