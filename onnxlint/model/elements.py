@@ -70,6 +70,11 @@ class Value:
         """Whether its contents are fixed at build time, stored or computed."""
         return self.info.constant
 
+    @property
+    def is_default(self) -> bool:
+        """Whether it is an initializer that is also an input. TensorRT takes it as a constant; others may feed it."""
+        return self.kind == "initializer" and any(entry.name == self.name for entry in self.scope.proto.input)
+
     def array(self, max_elements: int = 1 << 20) -> Array | None:
         """Its contents if they are known. Stored data is read from disk, up to `max_elements`."""
         known = self.info.array

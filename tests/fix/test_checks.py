@@ -1,13 +1,15 @@
 """Rewrites that are wrong in each possible way must be turned down."""
 
+import numpy as np
 import onnx
 import pytest
+from onnx.reference import ReferenceEvaluator
 
 from onnxlint.api import Edit, Fix, Hit, Rule, error
 from onnxlint.check.checker import Checker
 from onnxlint.check.registry import load_rules
 from onnxlint.config.options import Options
-from onnxlint.fix import whole
+from onnxlint.fix import rounds, whole
 from onnxlint.fix.fixer import repair
 from onnxlint.native import runtime
 from onnxlint.targets import parse_target
@@ -15,7 +17,7 @@ from tests.rules.inline import inline
 from tests.support import TURING
 
 
-def attempt(subject, rewrite, safety="safe", unsafe_fixes=False):
+def attempt(subject, rewrite, safety="safe", unsafe_fixes=False, samples=(), relinted=None):
     """Run --fix with a rule that replaces each Neg by `rewrite(edit, node)`."""
 
     def plan(node):
@@ -33,10 +35,13 @@ def attempt(subject, rewrite, safety="safe", unsafe_fixes=False):
 
     checker = Checker([NoNeg(), load_rules().get("turing-fp32-gemm")], [parse_target(TURING)])
     options, graph = Options(fix=True, unsafe_fixes=unsafe_fixes), subject.graph
+
+    def relint(other):
+        (relinted if relinted is not None else []).append(other)
+        return checker.check(other, options)
+
     with runtime.Runtime() as native:  # the `case` fixture shares one
-        return repair(
-            graph, checker.check(graph, options), options, lambda other: checker.check(other, options), native
-        )
+        return repair(graph, checker.check(graph, options), options, relint, native, samples)
 
 
 def times(factor):
@@ -102,3 +107,125 @@ def test_of_a_huge_model_only_the_region_is_compared(case, monkeypatch):
     outcome = attempt(case(inline("a = Add(%f32[3,2], $f32[3,2]); y = Neg(a)", 20)), times(-1))
     assert outcome.applied[0].difference == 0
     assert "not compared" in outcome.whole_model
+
+
+def negated(edit, node):
+    return edit.add("Mul", node.data, edit.constant(-1, "float32"))
+
+
+def clipped(edit, node):
+    edit.add("Max", negated(edit, node), edit.constant(-100, "float32"), into=node.result)
+
+
+def for_batch(batch):
+    return lambda edit, node: edit.reshape(negated(edit, node), [batch, -1], into=node.result)
+
+
+def first_rows(edit, node):
+    edit.add("Identity", edit.slice(negated(edit, node), 0, 0, 4), into=node.result)
+
+
+def with_minus_one(edit, node):
+    edit.reshape(negated(edit, node), [edit.length(node.data, 0), -1], into=node.result)
+
+
+@pytest.mark.parametrize(
+    ("rewrite", "profile", "where"),
+    [
+        (clipped, {}, "on 0..255"),
+        (for_batch(2), {}, "at the min shapes"),
+        (for_batch(1), {"min_shapes": "x:1x2", "opt_shapes": "x:1x2", "max_shapes": "x:2x2"}, "at the max shapes"),
+        (first_rows, {"min_shapes": "x:1x2", "opt_shapes": "x:2x2", "max_shapes": "x:8x2"}, "at the max shapes"),
+        (with_minus_one, {}, "at the empty shapes"),
+    ],
+)
+def test_a_safe_rewrite_must_hold_on_every_range_and_size(case, rewrite, profile, where):
+    outcome = attempt(case(inline("y = Neg(%x:f32[n,2])", 20)).with_shapes(**profile), rewrite)
+    assert outcome.applied == []
+    assert where in outcome.declined[0].reason
+
+
+def test_the_report_says_what_was_tried(case):
+    subject = case(inline("a = Neg(%x:f32[n,2]); y = Where(%b[n,2], a, x)", 20))
+    outcome = attempt(subject, times(-1))
+    ranges = "N(0,1) (0), 0..1 (0), 0..255 (0), 200..200.1 (0)"
+    assert outcome.applied[0].tried == f"It held on {ranges}; shapes: opt, min, odd, empty."
+    assert f"{ranges}, masks with rows off (0)" in outcome.whole_model
+
+
+def test_an_unsafe_rewrite_is_applied_with_the_ranges_that_it_misses(negation):
+    outcome = attempt(negation, clipped, "unsafe", unsafe_fixes=True)
+    assert outcome.written and "did NOT hold on 0..255" in outcome.whole_model
+
+
+def test_samples_add_to_the_check_of_a_safe_rewrite_and_replace_that_of_an_unsafe_one(case):
+    def floor(limit):
+        return lambda edit, node: edit.add(
+            "Max", negated(edit, node), edit.constant(limit, "float32"), into=node.result
+        )
+
+    subject = case(inline("y = Neg(%x:f32[2])", 20))
+    large, negative = ([{"x": np.array([value, -1], np.float32)}] for value in (5000, -2))
+    assert attempt(subject, floor(-1000)).applied
+    assert "on your samples" in attempt(subject, floor(-1000), samples=large).declined[0].reason
+    assert not attempt(subject, floor(0), "unsafe", unsafe_fixes=True).applied
+    assert attempt(subject, floor(0), "unsafe", unsafe_fixes=True, samples=negative).applied
+
+
+def chain(length):
+    steps = "; ".join(f"v{step + 1} = Neg(v{step})" for step in range(length))
+    return inline(f"v0 = Relu(%f32[3,2]); {steps}; y = Relu(v{length})", 20)
+
+
+def test_refusals_that_name_their_culprits_take_one_pass(case):
+    relinted = []
+    outcome = attempt(case(chain(12)), as_product, relinted=relinted)
+    assert (len(outcome.declined[0].nodes), len(relinted)) == (12, 1)
+
+
+def test_the_search_for_other_culprits_is_bounded(case, monkeypatch):
+    def unnoticed_locally(edit, node):
+        edit.equal_locally = False
+        times(0)(edit, node)
+
+    monkeypatch.setattr(rounds, "MOST_TRIES", 6)
+    relinted = []
+    outcome = attempt(case(chain(12)), unnoticed_locally, relinted=relinted)
+    assert (sum(len(entry.nodes) for entry in outcome.declined), len(relinted)) == (12, 6)
+    assert "stopped after 6 tries" in outcome.declined[-1].reason
+
+
+def with_default(body):
+    model = inline(body, 20)
+    (stored,) = (tensor for tensor in model.graph.initializer if tensor.name == "w")
+    model.graph.input.append(onnx.helper.make_tensor_value_info("w", stored.data_type, stored.dims))
+    return model
+
+
+@pytest.mark.parametrize(
+    "body", ["y = MatMul(%x:f32[3,4], $w:f32[4,2])", "y = Conv(%x:f32[1,2,3,3,3], $w:f32[2,2,2,2,2])"]
+)
+def test_an_input_with_a_default_can_still_be_fed(case, body):
+    before = case(with_default(body))
+    _, after = before.fixed(TURING)
+    after.assert_builds(TURING)
+    random = np.random.default_rng(0)
+    feeds = {v.name: random.random(v.shape, np.float32) for v in before.graph.values if v.name in ("x", "w")}
+    expected, actual = (ReferenceEvaluator(str(each.path)).run(None, feeds) for each in (before, after))
+    np.testing.assert_allclose(actual, expected, rtol=1e-5)
+
+
+def test_a_rewrite_that_freezes_a_default_is_unsafe(case):
+    before = case(with_default("y = ConvTranspose<strides=[2,2], dilations=[2,2]>(%f32[1,2,4,4], $w:f32[2,3,3,2])"))
+    assert "w, an input with a default" in before.fixed()[0].declined[0].reason
+    assert before.fixed(unsafe_fixes=True)[0].applied[0].safety == "unsafe"
+
+
+def test_a_stale_declared_shape_is_not_baked_in(case):
+    model = inline("a = com.microsoft.FastGelu(%x:f32[n,3,8]); y = MatMul(a, $f32[8,4])", 17)
+    model.graph.output[0].CopyFrom(onnx.helper.make_tensor_value_info("y", 1, ["n", 3, 4]))
+    del model.graph.value_info[:]
+    model.graph.value_info.append(onnx.helper.make_tensor_value_info("a", 1, [1, 3, 8]))
+    before = case(model).with_shapes(min_shapes="x:1x3x8", opt_shapes="x:1x3x8", max_shapes="x:8x3x8")
+    _, after = before.fixed(TURING, select="turing-fp32-gemm")
+    assert after.with_shapes(shapes="x:2x3x8").outputs()[0].shape == (2, 3, 4)

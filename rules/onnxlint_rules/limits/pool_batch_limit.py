@@ -71,6 +71,11 @@ def _mean_of_tiles(node: Node, kernel: list[int]) -> Edit:
 def _batch_in_channels(node: Node, spatial_rank: int) -> Edit:
     edit = Edit(node)
     kept = [0] * spatial_rank
-    pooled = edit.copy(node, [edit.reshape(node.data, [1, -1, *kept])])
-    edit.reshape(pooled, [-1, edit.length(node.data, 1), *kept], into=node.result)
+    batch, channels = edit.length(node.data, 0), edit.length(node.data, 1)
+    # A pool takes an empty batch, but not empty channels. `empty` is 1 for the one and else 0.
+    empty = edit.compute("Div", 1, edit.compute("Add", batch, 1))
+    rows = edit.compute("Add", edit.compute("Mul", empty, -1), 1)
+    merged = edit.compute("Mul", edit.compute("Add", batch, empty), channels)
+    pooled = edit.copy(node, [edit.reshape(node.data, [rows, merged, *kept])])
+    edit.reshape(pooled, [-1, channels, *kept], into=node.result)
     return edit

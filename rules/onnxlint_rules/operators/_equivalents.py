@@ -48,5 +48,5 @@ def _as_conv_transpose(node: Node, image: list[int], block: list[int]) -> Edit:
     summed = edit.add(
         "ConvTranspose", blocks, kernel, strides=strides, dilations=dilations, pads=pads, output_padding=list(rests)
     )
-    edit.reshape(summed, [edit.length(node.data, 0), -1, *image], into=node.result)
+    edit.reshape(summed, [-1, edit.compute("Div", edit.length(node.data, 1), size), *image], into=node.result)
     return edit

@@ -70,7 +70,7 @@ class SqueezeWithoutAxes(Rule):
         smallest, usual = ([ctx.graph.at(point)[node.data].dim(axis) for axis in dynamic] for point in ("min", "opt"))
         axes = [axis for axis in range(len(shape)) if ctx.graph.at("max")[node.data].dim(axis) == 1]
         never_one = all(isinstance(size, int) and size > 1 for size in smallest)
-        safe = never_one or (node.result.rank == len(shape) - len(axes) and 1 not in smallest)
+        safe = never_one and not ctx.graph.profile.is_single  # one shape is no promise that there will be no other
         fix = Fix("safe" if safe else "unsafe", f"Squeeze the axes {axes}", lambda: _with_axes(node, axes))
         claims = AT_OPT if 1 in usual else AT_MIN if 1 in smallest else None
         yield Hit(node, f"it has no axes, and its input's shape {format_shape(shape)} is dynamic.", claims, fixes=[fix])

@@ -80,7 +80,7 @@ def _sum_of_2d(node: Node) -> Edit:
     if pads[0] or pads[3]:
         frames = edit.pad(frames, [0, pads[0], 0, 0, 0, 0, pads[3], 0, 0, 0])
     image = [-1, per_group * flat["group"], edit.length(data, 3), edit.length(data, 4)]
-    stored = edit.weights(weights) if weights.tensor else None
+    stored = edit.weights(weights) if weights.tensor and not weights.is_default else None
     total: Ref | None = None
     for step in range(depth):
         chosen = edit.slice(frames, 1, step * gap, (step + 1 - depth) * gap or None, stride)
@@ -94,6 +94,7 @@ def _sum_of_2d(node: Node) -> Edit:
     height, width = (
         size if isinstance(size := node.result.info.dim(i + 1), int) else edit.length(total, i) for i in (2, 3)
     )
-    volume = edit.reshape(total, [edit.length(data, 0), -1, filters, height, width])
+    frame_count = size if isinstance(size := node.result.info.dim(2), int) else edit.length(chosen, 1)
+    volume = edit.reshape(total, [-1, frame_count, filters, height, width])
     edit.add("Transpose", volume, perm=[0, 2, 1, 3, 4], into=node.result)
     return edit

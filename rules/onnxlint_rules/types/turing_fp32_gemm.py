@@ -123,15 +123,28 @@ def _has_constant_matrix(node: Node) -> bool:
     return node.op in ("Gemm", "MatMul") and stored and bool(node.data.rank)
 
 
+def _kernel(edit: Edit, node: Node) -> Ref:
+    """The matrix as a Conv's weights. One that a caller may feed is rearranged in the graph."""
+    weights, alpha, transposed = node.operands[1], node.attrs.get("alpha", 1), node.attrs.get("transB")
+    if not weights.is_default:
+        matrix = edit.weights(weights) * np.float32(alpha)
+        return edit.constant((matrix if transposed else matrix.T)[..., None, None], "float32")
+    scaled = weights if alpha == 1 else edit.add("Mul", weights, edit.constant(alpha, "float32"))
+    return edit.along("Unsqueeze", scaled if transposed else edit.add("Transpose", scaled, perm=[1, 0]), [2, 3])
+
+
 def _as_conv(node: Node) -> Edit:
     edit, attrs, bias = Edit(node), node.attrs, node.input(2)
-    matrix = edit.weights(node.operands[1]) * np.float32(attrs.get("alpha", 1))
-    matrix = matrix if attrs.get("transB") else matrix.T
+    depth, width = (static(node.operands[1].shape) or ())[:: -1 if attrs.get("transB") else 1]
     rows: Ref = edit.add("Transpose", node.data, perm=[1, 0]) if attrs.get("transA") else node.data
-    pixels = edit.reshape(rows, [-1, matrix.shape[1], 1, 1])
-    product = edit.add("Conv", pixels, edit.constant(matrix[..., None, None], "float32"), kernel_shape=[1, 1])
-    leading = [-1] if node.op == "Gemm" else [edit.length(node.data, i) for i in range((node.data.rank or 1) - 1)]
-    result = edit.reshape(product, [*leading, len(matrix)], into=None if bias else node.result)
+    product = edit.add("Conv", edit.reshape(rows, [-1, depth, 1, 1]), _kernel(edit, node), kernel_shape=[1, 1])
+    leading = [-1] if node.op == "Gemm" else [n if isinstance(n, int) else -1 for n in (node.data.shape or ())[:-1]]
+    into = None if bias else node.result
+    if leading.count(-1) < 2:
+        result = edit.reshape(product, [*leading, width], into=into)
+    else:  # without allowzero, an empty axis would take the length that the product has in its place
+        shape = edit.vector([*(edit.length(node.data, axis) for axis in range(len(leading))), width])
+        result = edit.add("Reshape", product, shape, into=into, allowzero=1 if edit.opset >= 14 else None)
     if bias is not None:
         beta = attrs.get("beta", 1)
         addend = bias if beta == 1 else edit.add("Mul", bias, edit.constant(beta, "float32"))
