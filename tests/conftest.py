@@ -2,6 +2,7 @@ import itertools
 import os
 from contextlib import ExitStack, nullcontext
 
+import numpy as np
 import onnx
 import pytest
 
@@ -57,3 +58,15 @@ def case(tmp_path, builders, runtime, monkeypatch):
         return Case(path, builders)
 
     return make
+
+
+@pytest.fixture
+def samples(tmp_path):
+    """Save one sample for --inputs, and return its path: `samples(x=array)`."""
+    numbers = itertools.count()
+
+    def save(**arrays):
+        np.savez(path := tmp_path / f"sample{next(numbers)}.npz", **arrays)
+        return path
+
+    return save

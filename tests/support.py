@@ -115,6 +115,12 @@ class Case:
             results = ReferenceEvaluator(onnx.load(self.path)).run(None, feeds)
         return [np.asarray(result).astype(np.float64) for result in results]
 
+    def exact(self, **arrays):
+        """What onnx's reference computes from these inputs. Unlike ONNX Runtime, it keeps to each node's own type."""
+        with np.errstate(all="ignore"):
+            results = ReferenceEvaluator(onnx.load(self.path)).run(None, arrays)
+        return [np.asarray(result).astype(np.float64) for result in results]
+
     def invalidity(self):
         """What onnx's checker objects to, if anything."""
         try:
