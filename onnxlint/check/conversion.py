@@ -37,6 +37,7 @@ class Conversion:
         self.graph, self.dtype = ctx.graph, dtype
         self.opset = BF16_OPSET if dtype == "bfloat16" and _gains_by_upgrade(ctx.graph) else ctx.graph.opset
         self.planner = Planner(ctx.graph, ctx.ranges, ctx.targets, dtype, lower, self.opset)
+        self._is_local = bool(lower)
         self.masks = self.planner.hazards.masks if self.planner.hazards else {}
         self._constants: dict[tuple[Value, str, int], Constant] = {}
         for node in self.planner.required - self.planner.movable:
@@ -53,7 +54,7 @@ class Conversion:
         edit.parts = [part for scope in scopes if (part := _Writer(self, plan, scope).edit)]
         if not edit.parts and not keep:
             raise NotFixableError("no node can change its precision")
-        edit.equal_locally = False
+        edit.equal_locally = self._is_local
         edit.new_opset = self.opset if self.opset != self.graph.opset else None
         total = sum(planner.work.values()) or 1
         optional = sorted(plan.narrow - planner.required - planner.guards, key=lambda node: node.index)

@@ -55,6 +55,12 @@ class Ranges:
             self._stored[value] = _range_of(tensor)
         return self._stored[value]
 
+    @property
+    def caveat(self) -> str:
+        """For a fix that lowers precision."""
+        advice = "only the hazards that the graph shows stay in FP32. Pass --inputs to measure ranges"
+        return "" if self.samples else f"It had no data, so {advice}."
+
     def inside(self, value: Value) -> float:
         """The peak of `value`, or of the sum of squares that a ReduceL2 takes its root of; 0 if it isn't known."""
         known = self[value]

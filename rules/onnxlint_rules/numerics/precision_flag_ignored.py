@@ -19,7 +19,6 @@ from onnxlint.api import (
 from onnxlint_rules._evidence import CHANGELOG
 
 TYPES = {"fp16": "float16", "bf16": "bfloat16"}
-NO_DATA = "It had no data, so only the hazards that the graph shows were kept in FP32. Pass --inputs to measure ranges."
 
 
 class PrecisionFlagIgnored(Rule):
@@ -47,9 +46,9 @@ class PrecisionFlagIgnored(Rule):
         if asked is None or (share := _fp32_share(ctx.graph)) <= 0.5:
             return
         flag = asked if all(target.has_hardware_for(TYPES[asked]) for target in ctx.targets) else "fp16"
-        caveats = [NO_DATA] * (not ctx.ranges.samples) + ["It is FP16, as a target has no BF16."] * (flag != asked)
+        caveat = ctx.ranges.caveat if flag == asked else f"A target has no BF16. {ctx.ranges.caveat}".strip()
         plan = partial(ctx.convert, TYPES[flag], None)
-        fix = Fix("unsafe", f"Convert the model to mixed {flag.upper()}", plan, " ".join(caveats), first=True)
+        fix = Fix("unsafe", f"Convert the model to mixed {flag.upper()}", plan, caveat, first=True)
         message = f"--precision {asked} has no effect, as the model's types decide: {share:.0%} of its work is FP32."
         yield Hit(None, message, fixes=[fix])
 
