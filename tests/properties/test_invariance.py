@@ -6,17 +6,10 @@ from collections import Counter
 import pytest
 
 import onnxlint
+from tests.properties.respelling import graphs_in
 from tests.rules.reported.hazards import HAZARDS
 from tools.fuzz.damaged_graphs import TARGETS
 from tools.fuzz.recipes import random_model
-
-
-def graphs_in(graph):
-    yield graph
-    for node in graph.node:
-        for attribute in node.attribute:
-            if attribute.HasField("g"):
-                yield from graphs_in(attribute.g)
 
 
 def nodes_in(model):

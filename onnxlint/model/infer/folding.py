@@ -18,7 +18,7 @@ from onnxlint.model.info import Info
 from onnxlint.model.limits import MAX_SYMBOLIC_ELEMENTS
 from onnxlint.model.tensors import Array, Tensor
 
-_RESHAPES = frozenset({"Flatten", "Identity", "Reshape", "Squeeze", "Unsqueeze"})
+_RESHAPES = frozenset({"Dropout", "Flatten", "Identity", "Reshape", "Squeeze", "Unsqueeze"})
 _REDUCTIONS: dict[str, Callable[..., Any]] = {
     "ReduceMax": np.max,
     "ReduceMin": np.min,
@@ -33,6 +33,8 @@ def worth_folding(node: Node, ins: Inputs) -> bool:
     """A quick test that reads no data."""
     if node.op in ("Shape", "Size"):
         return ins[0].shape is not None
+    if node.op == "Dropout" and (node.input(2) or node.output(1)):  # it may be in training mode
+        return False
     if node.op == "Concat" and ins[0].dtype in INTEGERS:  # known sizes stay known beside unknown ones
         return any(info.has_contents for info in ins)
     if node.op in arithmetic.ELEMENTWISE:
