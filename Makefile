@@ -7,7 +7,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 OLDER_RTX := $(foreach release,1.4 1.5 1.6,$(VENV)/rtx-$(release))
 export ONNXLINT_TEST_RTX_PYTHONS := $(subst $() ,:,$(OLDER_RTX:%=%/bin/python))
 
-.PHONY: demo test lint docs
+.PHONY: demo test test-oldest lint docs
 .DELETE_ON_ERROR:
 
 # The example can't be built for Turing, so the exit status to expect is 1.
@@ -16,6 +16,10 @@ demo: $(VENV)/.rtx
 
 test: $(VENV)/.dev $(OLDER_RTX:%=%/.ready)
 	PATH="$(CURDIR)/.tools/bin:$$PATH" $(BIN)/python -m pytest --quiet --numprocesses auto
+
+# Fixes are checked by onnx and ONNX Runtime, whose bugs differ by release. The builder comes from the main environment.
+test-oldest: $(VENV)/oldest/.ready
+	ONNXLINT_TEST_RTX_PYTHONS=$(BIN)/python $(VENV)/oldest/bin/python -m pytest --quiet --numprocesses auto tests/fix
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check
@@ -33,6 +37,13 @@ $(VENV)/.rtx: pyproject.toml
 
 $(VENV)/.dev: $(VENV)/.rtx
 	$(INSTALL) --editable ".[dev]"
+	touch $@
+
+# Each of pyproject.toml's dependencies at its lower bound.
+$(VENV)/oldest/.ready: pyproject.toml | $(VENV)/.rtx
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet --disable-pip-version-check --editable . pytest pytest-xdist \
+		$$(sed -n '/^dependencies/,/^]/s/ *"\(.*\)>=\([^",]*\).*/\1==\2/p' pyproject.toml)
 	touch $@
 
 $(VENV)/rtx-%/.ready: | $(VENV)/.rtx
