@@ -90,6 +90,4 @@ def test_pages_state_the_severity_of_each_case():
 def test_a_page_has_the_rows_of_the_operator_tables():
     first = operators.missing("RMSNormalization")[0]
     assert str(first.on[0]) in section("unsupported-operator", "RMSNormalization")
-    assert "| error | parse | measured |" in section(
-        "unsupported-attribute", "keep_aspect_ratio_policy[^\n]*not_larger"
-    )
+    assert "| error | parse | measured |" in section("unsupported-attribute", "not_larger")
