@@ -96,7 +96,9 @@ def _split(spec: str) -> tuple[str, bool, str | None]:
 def _resolve(spec: str, installed: Installed) -> Selection:
     hardware, dla, software = _split(spec)
     try:
-        if hardware.lower() == "all" and not dla:
+        if hardware.lower() == "all":
+            if dla:
+                raise UsageError("only Orin's DLA is covered; write orin-dla.")
             return _on_every_architecture(software, installed)
         return _on(_architecture(hardware.lower(), dla), dla, software, installed)
     except UsageError as error:

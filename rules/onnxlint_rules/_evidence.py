@@ -28,8 +28,8 @@ IN_COMPILER = (BUILD_ERROR, NOT_TRIED)
 
 OTHER_ARCHITECTURE = "This was reported on another architecture."
 EARLIER_RELEASE = "This was reported on a later release."
-BLACKWELL = (100, 101, 103, 110, 120, 121)
-WITH_FP8 = (89, 90, *BLACKWELL)
+FROM_BLACKWELL = (100, 101, 103, 107, 110, 120, 121)
+WITH_FP8 = (89, 90, *FROM_BLACKWELL)
 
 #: The releases of classic TensorRT that import the Attention operator.
 WITH_ATTENTION = trt("10.14")

@@ -54,6 +54,7 @@ def test_full_names(spec, expected):
         ("t4@trt-10.3-py3", "can't read the product"),
         ("all@trt-12", "not 12"),
         ("all@jetpack-9.9", "Nearest known"),
+        ("all-dla", "write orin-dla"),
         ("all@", "can't read the product"),
         ("thor-dla", "only Orin"),
         ("t4@rtx-1.3", "1.4 to 1.7"),

@@ -1,10 +1,10 @@
 from collections.abc import Iterator
 
 from onnxlint.api import Case, Context, Hit, Rule, error, trt
-from onnxlint_rules._evidence import BLACKWELL, CHANGELOG
+from onnxlint_rules._evidence import CHANGELOG, FROM_BLACKWELL
 from onnxlint_rules.operators._nodes import plugin_nodes
 
-NEEDS_CUDNN = Case("A plugin that uses cuDNN", error("build", "documented", trt(sm=BLACKWELL), source=CHANGELOG))
+NEEDS_CUDNN = Case("A plugin that uses cuDNN", error("build", "documented", trt(sm=FROM_BLACKWELL), source=CHANGELOG))
 BEFORE_10_9 = Case(
     "Version 3 of the attention plugin", error("build", "documented", trt(last="10.8", sm=100), source=CHANGELOG)
 )

@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
 from onnxlint.api import Context, Hit, Rule, note, trt
-from onnxlint_rules._evidence import BLACKWELL
+from onnxlint_rules._evidence import FROM_BLACKWELL
 
 LIMITATIONS = "https://nvidia.github.io/TensorRT-Edge-LLM/latest/user_guide/getting_started/limitations.html"
 
@@ -16,7 +16,7 @@ class Fp4AccuracyLoss(Rule):
     """
 
     id = "fp4-accuracy-loss"
-    claims = (note("result", "documented", trt("10.15", sm=BLACKWELL), source=LIMITATIONS),)
+    claims = (note("result", "documented", trt("10.15", sm=FROM_BLACKWELL), source=LIMITATIONS),)
     help = "If the engine is less accurate than the model, compare with TensorRT 10.13.3."
 
     def check_graph(self, ctx: Context) -> Iterator[Hit]:

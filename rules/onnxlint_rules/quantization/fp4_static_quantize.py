@@ -1,11 +1,12 @@
 from collections.abc import Iterator
 
 from onnxlint.api import Case, Context, Hit, Node, Rule, note, trt, warning
-from onnxlint_rules._evidence import BLACKWELL, EARLIER_RELEASE
+from onnxlint_rules._evidence import EARLIER_RELEASE, FROM_BLACKWELL
 
 REPORT = "https://github.com/NVIDIA/TensorRT-Model-Connect/pull/1326"
 FOR_WEIGHTS = Case(
-    "It quantizes weights", note("build", "reported", trt(sm=BLACKWELL), source=REPORT, caveat="Weights may be exempt.")
+    "It quantizes weights",
+    note("build", "reported", trt(sm=FROM_BLACKWELL), source=REPORT, caveat="Weights may be exempt."),
 )
 
 
@@ -21,8 +22,8 @@ class Fp4StaticQuantize(Rule):
     id = "fp4-static-quantize"
     ops = ("QuantizeLinear",)
     claims = (
-        warning("build", "reported", trt("11.1", sm=BLACKWELL), source=REPORT),
-        warning("build", "reported", trt(sm=BLACKWELL), source=REPORT, caveat=EARLIER_RELEASE),
+        warning("build", "reported", trt("11.1", sm=FROM_BLACKWELL), source=REPORT),
+        warning("build", "reported", trt(sm=FROM_BLACKWELL), source=REPORT, caveat=EARLIER_RELEASE),
     )
     cases = (FOR_WEIGHTS,)
     builder_messages = ("Blockwise quantization requires output type to be int8 or fp8e4m3",)
