@@ -30,7 +30,6 @@ __all__ = [
 Claims: TypeAlias = tuple[Claim, ...]
 
 _UNLISTED = "NVIDIA's documents don't list it, but TensorRT-RTX takes it, so this release may."
-_MAY_BE_GONE = f"The parser has this check in {checks.LAST_READ}; later releases may not."
 
 
 @cache
@@ -77,13 +76,19 @@ def _plain(name: str) -> str:
 
 
 def _documented(op: str, feature: str, value: str, since: str, measured: list[Claim]) -> Iterator[Claim]:
+    """A check is carried past the source that was read only if TensorRT-RTX, whose parser is newer, has it too."""
+    in_rtx_table = feature.partition(" ")[0] in MEASURED_KINDS
     still_in_rtx = any(claim.on[0].last is None for claim in measured)
-    tried_on_rtx = feature.partition(" ")[0] in MEASURED_KINDS and not op.startswith("TRT_")
     for restriction in classic.restrictions(op):
-        if restriction.feature == feature and restriction.refuses(value):
-            first = max(since, restriction.check.first, key=parse_release)
-            dropped = restriction.check.dropped or (tried_on_rtx and not still_in_rtx)
-            yield from _claims(restriction.check._replace(first=first, dropped=dropped))
+        if restriction.feature != feature or not restriction.refuses(value):
+            continue
+        check = restriction.check._replace(first=max(since, restriction.check.first, key=parse_release))
+        if not check.last and not check.seen:
+            if not in_rtx_table:  # The tests build each of these.
+                yield from (error("parse", "measured", releases) for releases in _in_rtx(op))
+            elif not still_in_rtx:
+                check = check._replace(seen=checks.LAST_READ)
+        yield from _claims(check)
 
 
 def checked(condition: str) -> Claims:
@@ -92,11 +97,10 @@ def checked(condition: str) -> Claims:
 
 
 def _claims(check: checks.Check) -> Iterator[Claim]:
-    if check.last or not check.dropped:
-        yield error("parse", "documented", trt(check.first, check.last), source=check.source)
-    else:
-        yield error("parse", "documented", trt(check.first, checks.LAST_READ), source=check.source)
-        yield warning("parse", "documented", trt(check.first), source=check.source, caveat=_MAY_BE_GONE)
+    yield error("parse", "documented", trt(check.first, check.seen or check.last), source=check.source)
+    if check.seen:
+        caveat = f"The parser has this check in {check.seen}; later releases may not."
+        yield warning("parse", "documented", trt(check.first, check.last), source=check.source, caveat=caveat)
 
 
 @cache
@@ -143,6 +147,8 @@ def _values(op: str, feature: str) -> list[str]:
     found = [text for row in rtx_rows().get(op, {}).values() for name, text in row.items() if _plain(name) == feature]
     found += [restriction.values for restriction in classic.restrictions(op) if restriction.feature == feature]
     found += [value for *key, value in classic.DOCUMENTED if key == [op, feature]]
+    if feature.startswith("rank"):
+        return [str(rank) for rank in range(9)]
     return sorted({"any other" if word == "not" else word for word in " ".join(found).split()})
 
 
@@ -150,7 +156,9 @@ def _describe(feature: str, value: str) -> str:
     kind, _, subject = feature.partition(" ")
     if kind == "mixed":
         return f"An odd input ({value})"
-    if kind in ("type", "supply"):
+    if kind == "rank":
+        return f"Input {subject} of rank {value}"
+    if kind in ("type", "supply", "blank"):
         return f"Input {subject} {value.replace('runtime', 'given at run time')}"
     return f"`{subject}={value}`" if kind == "attribute" else f"Output {value}"
 

@@ -35,13 +35,13 @@ class Check(NamedTuple):
     """says: part of the error text, as the newest release with the check words it.
 
     first, last: both included. With no `last` it is carried forward.
-    dropped: TensorRT-RTX's newer parser lacks it, and no changelog says when it went.
+    seen: the newest release that is known to have it, where it went at a date that no changelog gives.
     """
 
     says: str
     first: str = "8.5"
     last: str | None = None
-    dropped: bool = False
+    seen: str | None = None
 
     @property
     def source(self) -> str:
@@ -82,6 +82,7 @@ _TYPE_ON_8 = "Found invalid input type of"
 _UNARY = "does not support the given operator"
 _POW = "does not support operator POW with boolean or integer types"
 _ELEMENTWISE_ON_8 = "Elementwise layer does not support the given inputs and operator"
+_AXES = "Axis input must be an initializer!"
 _NULL = "Trying to access weights or a null tensor!"
 
 # Up to 8.6 the parser takes INT64 for INT32, so a check for INT32 catches both.
@@ -129,8 +130,10 @@ _CONSTANTS = (
     ("InstanceNormalization", "supply 2", _NOT_STORED, Check("bias tensor is required to be an init", last="9.3")),
     ("OneHot", "supply 1", "runtime", Check("OneHot does not support dynamic depth input", last="8.5")),
     ("Pad", "supply 3", _NOT_STORED, Check("does not support dynamic axes for pad!", "10.0", "10.3")),
-    ("ReduceLogSum ReduceSum", "supply 1", _NOT_STORED, Check("Axis input must be an initializer!")),
-    (_REDUCE_AXES_FROM_10, "supply 1", _NOT_STORED, Check("Axis input must be an initializer!", "10.0")),
+    ("ReduceLogSum ReduceSum", "supply 1", "computed runtime", Check(_AXES)),
+    ("ReduceLogSum ReduceSum", "supply 1", "copied", Check(_AXES, seen="10.15")),
+    (_REDUCE_AXES_FROM_10, "supply 1", "computed runtime", Check(_AXES, "10.0")),
+    (_REDUCE_AXES_FROM_10, "supply 1", "copied", Check(_AXES, "10.0", seen="10.15")),
     ("Slice", "supply 3", _NOT_STORED, Check("does not support dynamic axes.", last="10.2")),
     ("Squeeze", "supply 1", _NOT_STORED, Check("Squeeze axes input must be an initializer!", last="10.6")),
     ("STFT", "supply 1", _NOT_STORED, Check("FrameStep must be an initializer!", "10.5")),
@@ -167,7 +170,7 @@ _ATTRIBUTES = (
 )
 
 _RANKS = (
-    ("AveragePool MaxPool", "rank 0", "6 7 8", Check("kernel_shape misaligns with the shape of the input")),
+    ("AveragePool MaxPool", "rank 0", "not 3 4 5", Check("kernel_shape misaligns with the shape of the input")),
     *(("BatchNormalization", f"rank {at}", "not 1", Check("input must be (C, )")) for at in (1, 2, 3, 4)),
     ("ConvTranspose", "rank 0", "not 3 4 5", Check("must be at least 3D and at most 5D")),
     ("DeformConv", "rank 0", "not 3 4", Check("only supports DeformConv on 3D, or 4D tensors", "10.1")),
@@ -190,14 +193,15 @@ _RANKS = (
 
 # Before 10.0 the parser follows a null pointer in these places, with no message.
 _BLANKS = (
-    ("Conv Gemm DequantizeLinear QuantizeLinear", "blank 2", "yes", Check(_NULL)),
-    ("ConvTranspose", "blank 2", "yes", Check(_NULL, last="10.9")),
-    ("DeformConv", "blank 3", "yes", Check(_NULL, "10.1")),
-    ("DeformConv Slice", "blank 4", "yes", Check(_NULL)),
-    ("Dropout", "blank 2", "yes", Check("only supports the training_mode input as an initializer")),
-    ("LayerNormalization", "blank 2", "yes", Check("", "8.6", "9.3")),
-    ("Slice", "blank 3", "yes", Check(_NULL, last="10.8")),
-    ("Split Squeeze Trilu", "blank 1", "yes", Check(_NULL)),
+    ("Conv Gemm DequantizeLinear QuantizeLinear", "blank 2", "blank", Check(_NULL)),
+    ("ConvTranspose", "blank 2", "blank", Check(_NULL, last="10.9")),
+    ("DeformConv", "blank 3", "blank", Check(_NULL, "10.1", seen=LAST_READ)),
+    ("DeformConv", "blank 4", "blank", Check(_NULL, "10.1", seen=LAST_READ)),
+    ("Dropout", "blank 2", "blank", Check("only supports the training_mode input as an initializer")),
+    ("LayerNormalization", "blank 2", "blank", Check("", "8.6", "9.3")),
+    ("Slice", "blank 3", "blank", Check(_NULL, last="10.8")),
+    ("Slice", "blank 4", "blank", Check(_NULL)),
+    ("Split Squeeze Trilu", "blank 1", "blank", Check(_NULL)),
 )
 
 _OUTPUTS = (("BatchNormalization LayerNormalization", "output", "not 0", Check("doesn't support mode than")),)
@@ -205,11 +209,39 @@ _OUTPUTS = (("BatchNormalization LayerNormalization", "output", "not 0", Check("
 FEATURES = tuple(Restriction(*row) for row in (*_TYPES, *_CONSTANTS, *_ATTRIBUTES, *_RANKS, *_BLANKS, *_OUTPUTS))
 
 CONDITIONS = {
+    # Any operator
+    "a required input or attribute is missing": Check("Attribute not found"),
+    "a name is defined twice": Check("ONNX graph has duplicate tensor name"),
+    "axis exceeds 32 bits": Check("beyond allowed bounds"),
+    "blank output is one too few": Check("Node has more output tensors than TRT expected", "10.6"),
+    "blank output is one too many": Check("Node has more output tensors than TRT expected", last="10.5"),
+    "blank outputs are several": Check("Output name is not unique", last="10.5"),
+    "broadcast before opset 7": Check("Pre-opset 7 broadcasting is unsupported"),
+    "function call lacks inputs": Check("LocalFunction has an unexpected number of inputs", "9.0"),
+    "UINT8 constant is an output": Check("For INT32 tensors, the output type must also be INT32"),
+    "UINT8 is cast to or from an integer": Check("newType == DataType::kFLOAT", last="8.5"),
+    # Quantization
     "4-bit tensor of odd volume": Check("4-bit quantization requies an even number of elements", "10.0"),
     "INT4 tensor with an odd last axis": Check("tensors with an odd last dimension", "10.0", "10.5"),
+    "DQ has a float output_dtype": Check("output_dtype specifies an invalid data type", "10.0", "10.9"),
+    "DQ has output_dtype and a zero point": Check("Mismatch between attribute output_dtype", "10.0", seen="10.15"),
+    "DQ reads UINT8 weights": Check(_TYPE, "10.10"),
+    "DQ reads a UINT8 input": Check(_TYPE),
+    "Q has a UINT8 zero point as input": Check(_TYPE, last="10.9"),
+    "Q/DQ axis is out of range": Check("Axis must be in the range [0, nbDims", seen="10.15"),
+    "Q/DQ blocks don't fit": Check("Only a single blocking dimension is allowed"),
+    "Q/DQ has no zero point": Check("requires 3 inputs for the", last="8.6"),
+    "Q/DQ output_dtype is invalid": Check("Attribute output_dtype specifies an", "10.0"),
+    "Q/DQ scales don't fit axis 0": Check("scales is not equal to the number of", last="10.14", seen=LAST_READ),
+    # One operator, or a few
+    "activation is unknown": Check("Unknown activation type"),
+    "activations differ by direction": Check("do not match the forward pass"),
     "Constant is sparse or text": Check("does not support the sparse_value, value_string and value_strings"),
     "DeformConv pads differ": Check("where the same number of pixels are added", "10.1"),
     "Dropout of a constant has a mask": Check(_NULL, "10.0"),
+    "If's condition is not one element": Check("Failed to convert the input cond to a scalar"),
+    "Loop's body reads an input that is left out": Check("Node input was not registered"),
+    "Scan has sequence lengths": Check("doesn't support sequence_lens input for this node"),
     "Einsum has capitals": Check("Invalid character(s) in Einsum equation"),
     "EyeLike is dynamic": Check("Eyelike does not work for dynamically shaped tensors"),
     "Gemm of other ranks": Check("GEMM must have 2D inputs!"),
@@ -217,37 +249,20 @@ CONDITIONS = {
     "MaxPool has indices": Check("doesn't support mode than"),
     "Pad has axes": Check("does not support dynamic axes for pad!", last="9.3"),
     "Pad is negative": Check("Failed to convert padding!", last="10.3"),
-    "Q/DQ has no zero point": Check("requires 3 inputs for the", last="8.6"),
-    "Q/DQ axis is out of range": Check("Axis must be in the range [0, nbDims", dropped=True),
-    "Q/DQ scales don't fit axis 0, the default": Check("number of scales is not equal to the number of", dropped=True),
-    "Q/DQ scales don't fit": Check("number of scales is not equal to the number of"),
-    "Q/DQ blocks don't fit": Check("Only a single blocking dimension is allowed", "10.0"),
-    "Q/DQ output_dtype is not the zero point's": Check("Mismatch between attribute output_dtype", "10.0"),
-    "Q/DQ output_dtype is invalid": Check("Attribute output_dtype specifies an", "10.0"),
-    "DQ has a float output_dtype": Check("output_dtype specifies an invalid data type", "10.0", "10.9"),
-    "Q/DQ reads a UINT8 input": Check(_TYPE),
-    "DQ reads UINT8 weights": Check(_TYPE, "10.10"),
-    "Q has a computed UINT8 zero point": Check(_TYPE, last="10.9"),
+    "pads come with SAME": Check("Pads attribute should not be specified with SAME_LOWER", "10.0"),
+    "pool is dilated": Check("does not support dilations other than 1"),
     "RandomLike of a constant": Check("The input tensor cannot be an initializer", last="10.10"),
     "Resize has scales for some axes": Check("The shape of input scales must align with the input rank", last="9.3"),
     "Resize rounds tf_half_pixel_for_nn otherwise": Check("only support round_prefer_floor nearest mode"),
     "ReverseSequence axis is negative": Check("Invalid batch_axis", "8.6"),
     "ReverseSequence batch is dynamic": Check("does not support dynamic ReverseSequence lengths", last="8.5"),
-    "Scatter indices exceed the data": Check("Indices dimensions must be less than data dimensions!"),
+    "reducing Scatter's indices exceed the data": Check("Indices dimensions must be less than data", last="9.3"),
+    "Scatter's indices exceed the data": Check("Indices dimensions must be less than data"),
+    "Slice bounds come from a whole Shape": Check("misaligns with the shape of input axes", last="9.3"),
     "Slice bounds don't match its axes": Check("misaligns with the shape of input axes"),
     "Slice step exceeds 32 bits": Check("beyond allowed bounds", "9.0"),
     "Split can't be even": Check("The last chunk size is negative", "10.0"),
-    "Squeeze of a dynamic shape has no axes": Check("Cannot infer squeeze dimensions", dropped=True),
-    "UINT8 constant is an output": Check("For INT32 tensors, the output type must also be INT32"),
-    "UINT8 is cast to or from an integer": Check("newType == DataType::kFLOAT", last="8.5"),
-    "activation is unknown": Check("Unknown activation type"),
-    "activations differ by direction": Check("do not match the forward pass"),
-    "axis exceeds 32 bits": Check("beyond allowed bounds"),
-    "blank output is beyond the importer's": Check("Node has more output tensors than TRT expected", last="10.5"),
-    "blank outputs are several": Check("Output name is not unique", last="10.5"),
-    "broadcast before opset 7": Check("Pre-opset 7 broadcasting is unsupported"),
-    "function call lacks inputs": Check("LocalFunction has an unexpected number of inputs", "9.0"),
-    "pads come with SAME": Check("Pads attribute should not be specified with SAME_LOWER", "10.0"),
-    "pool is dilated": Check("does not support dilations other than 1"),
+    "Split's num_outputs conflicts": Check("'num_outputs' attribute", "10.0"),
+    "Squeeze of a dynamic shape has no axes": Check("Cannot infer squeeze dimensions", seen="10.15"),
     "training mode": Check("in training mode"),
 }

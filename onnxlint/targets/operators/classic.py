@@ -65,9 +65,8 @@ DOCUMENTED: dict[tuple[str, str, str], Claim] = {
 #: Types that the operator table lists although TensorRT-RTX refuses them, so that refusal isn't carried over.
 LISTED_TYPES = {
     "float16": "Celu MeanVarianceNormalization",
-    "bfloat16": """Celu GlobalLpPool GRU HardSwish LpNormalization LpPool MeanVarianceNormalization
-        RandomNormalLike RandomUniformLike Shrink""",
-    "int32": "Gelu IsNaN Mean ReduceL2 ReduceLogSum ReduceLogSumExp Relu TensorScatter",
+    "bfloat16": "Celu GlobalLpPool GRU MeanVarianceNormalization RandomNormalLike RandomUniformLike",
+    "int32": "IsNaN Mean TensorScatter",
     "int64": "Gelu IsNaN Mean ReduceL2 ReduceLogSum ReduceLogSumExp",
 }
 

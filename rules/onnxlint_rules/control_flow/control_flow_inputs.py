@@ -1,11 +1,17 @@
 from collections.abc import Iterator
 
-from onnxlint.api import Case, Context, Hit, Node, Rule, format_shape, static
-from onnxlint_rules._evidence import AT_PARSE, PARSE_ERROR
+from onnxlint.api import Case, Context, Hit, Node, Rule, format_shape, operators, static
+from onnxlint_rules._evidence import PARSE_ERROR
 
 #: Exporters write a huge trip count for "no limit", and the parser reads it so from here on.
 UNLIMITED = 2**31 - 1
 NO_TRIP_COUNT = Case("A Loop has scan outputs and no trip count", PARSE_ERROR)
+UNREGISTERED = Case(
+    "A body reads a counter or a condition that its Loop lacks",
+    PARSE_ERROR,
+    *operators.checked("Loop's body reads an input that is left out"),
+)
+RAGGED = Case("A Scan has `sequence_lens`", PARSE_ERROR, *operators.checked("Scan has sequence lengths"))
 
 
 class ControlFlowInputs(Rule):
@@ -15,14 +21,16 @@ class ControlFlowInputs(Rule):
 
     - TensorRT-RTX needs a trip count to size a Loop's scan outputs. A `while` loop has none, or has the
       largest integer.
-    - If a Loop has no condition input, its body can't read the condition.
+    - If a Loop has no condition input, its body can't read the condition. If it has no trip count, its body
+      can't read the counter.
+    - A Scan of opset 8 can't have `sequence_lens`.
     - An If's condition must have a static shape with one element.
     """
 
     id = "control-flow-inputs"
-    ops = ("If", "Loop")
-    claims = AT_PARSE
-    cases = (NO_TRIP_COUNT,)
+    ops = ("If", "Loop", "Scan")
+    claims = (PARSE_ERROR, *operators.checked("If's condition is not one element"))
+    cases = (NO_TRIP_COUNT, UNREGISTERED, RAGGED)
     builder_messages = (
         "TensorRT cannot infer the shape of scan output c since no trip limit was set.",
         "Node input was not registered.",
@@ -33,6 +41,10 @@ class ControlFlowInputs(Rule):
         if node.op == "If":
             yield from _condition(node)
             return
+        if node.op == "Scan":
+            if node.opset == 8 and node.input(0):
+                yield Hit(node, "it has sequence lengths.", RAGGED, "Export at opset 9 or later, and mask the padding.")
+            return
         body, trips = node.bodies.get("body"), node.input(0)
         if body is None:
             return
@@ -42,7 +54,10 @@ class ControlFlowInputs(Rule):
             yield Hit(node, f"it has the scan output '{scanned[0].name}' and no trip count.", NO_TRIP_COUNT, advice)
         if node.input(1) is None and any(condition.consumers for condition in body.inputs[1:2]):
             advice = "Give the Loop a constant true as its condition."
-            yield Hit(node, "it has no condition input, and its body reads the condition.", help=advice)
+            yield Hit(node, "it has no condition input, and its body reads the condition.", UNREGISTERED, advice)
+        if unlimited and any(counter.consumers for counter in body.inputs[:1]):
+            advice = "Give the Loop a real trip count, or carry a counter of your own as state."
+            yield Hit(node, "it has no trip count, and its body reads the counter.", UNREGISTERED, advice)
 
 
 def _condition(node: Node) -> Iterator[Hit]:

@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 
-from onnxlint.api import Case, Context, Hit, Node, Rule, Shape, error, rtx, shape_operands, warning
+from onnxlint.api import Case, Context, Hit, Node, Rule, Shape, error, operators, rtx, shape_operands, warning
 from onnxlint_rules._evidence import BUILD_ERROR, PARSE_ERROR
 
 MOST = 2**31 - 1
@@ -9,11 +9,14 @@ UNCHECKED = Case(
     "The length is computed",
     warning("run", "measured", rtx(), caveat="The engine builds, because computed sizes are not checked."),
 )
+STORED = Case(
+    "An Expand, a Reshape or a Tile is given that length", PARSE_ERROR, *operators.checked("axis exceeds 32 bits")
+)
 IN_PROFILE = Case("A Reshape's -1 is too long at the profile's shapes", BUILD_ERROR)
 
 
 class DimensionLimit(Rule):
-    """An axis is 2^31 elements long or more, under TensorRT-RTX.
+    """An axis is 2^31 elements long or more.
 
     ## Why
 
@@ -25,7 +28,7 @@ class DimensionLimit(Rule):
     id = "dimension-limit"
     ops = ("Expand", "Flatten", "Pad", "Reshape", "Slice", "Tile")
     claims = (PARSE_ERROR,)
-    cases = (WRAPS, UNCHECKED, IN_PROFILE)
+    cases = (STORED, WRAPS, UNCHECKED, IN_PROFILE)
     builder_messages = (
         "reshape wildcard -1 solution does not fit in int32_t",
         "addInput: Error Code 3: API Usage Error (Parameter check failed, condition: isValidDims(dims, false)",
@@ -48,9 +51,9 @@ class DimensionLimit(Rule):
         solved = node.op == "Reshape" and -1 in (node.ints("shape", 1) or ())
         if length := _too_long(node.result.shape):
             checked = solved or all(value.tensor is not None for value in shape_operands(node))
-            yield Hit(
-                node, f"its output has an axis of {length:,}; the limit is {MOST:,}.", None if checked else UNCHECKED
-            )
+            stored = node.op in ("Expand", "Reshape", "Tile") and not solved
+            case = UNCHECKED if not checked else STORED if stored else None
+            yield Hit(node, f"its output has an axis of {length:,}; the limit is {MOST:,}.", case)
         elif solved:
             at = ctx.graph.at("min")
             if length := _too_long(at[node.result].shape):

@@ -1,13 +1,17 @@
 from collections.abc import Iterator
+from itertools import dropwhile
 from string import ascii_lowercase
 
-from onnxlint.api import Case, Context, Edit, Fix, Hit, Node, Rule, error, trt
-from onnxlint_rules._evidence import OPERATOR_TABLE, PARSE_ERROR
+from onnxlint.api import Case, Context, Edit, Fix, Hit, Node, Rule, error, operators, trt
+from onnxlint_rules._evidence import PARSE_ERROR
 
 OLD_HEADER = "https://github.com/NVIDIA/TensorRT/blob/v10.11/include/NvInfer.h"
 BEFORE_10_12 = Case(
-    "An ellipsis, a diagonal, or more than two operands",
+    "A diagonal, or ellipses that stand for different numbers of axes",
     error("parse", "documented", trt(last="10.11"), source=OLD_HEADER),
+)
+BEFORE_9 = Case(
+    "An ellipsis, or more than two operands", error("parse", "documented", trt(last="8.6"), source=OLD_HEADER)
 )
 
 
@@ -16,8 +20,9 @@ class EinsumEquation(Rule):
 
     ## Why
 
-    Labels must be lower case in every release. Before TensorRT 10.12 an equation also can't have an ellipsis,
-    a label twice in one operand (a diagonal), or more than two operands.
+    Labels must be lower case in every release. Before TensorRT 10.12 the Einsum layer takes no ellipsis, no label
+    twice in one operand (a diagonal), and two operands at most. From 9.0 the parser makes up for two of these: it
+    contracts the operands in pairs, and spells every ellipsis as it does the first.
 
     ## Fix
 
@@ -26,8 +31,8 @@ class EinsumEquation(Rule):
 
     id = "einsum-equation"
     ops = ("Einsum",)
-    claims = (PARSE_ERROR, error("parse", "documented", trt(), source=OPERATOR_TABLE))
-    cases = (BEFORE_10_12,)
+    claims = (PARSE_ERROR, *operators.checked("Einsum has capitals"))
+    cases = (BEFORE_9, BEFORE_10_12)
     builder_messages = ("Invalid character(s) in Einsum equation",)
     help = "Name every axis with a lower-case letter."
     fixable = True
@@ -39,14 +44,22 @@ class EinsumEquation(Rule):
             message = f"its equation {equation} has upper-case labels: {', '.join(capitals)}."
             yield Hit(node, message, fixes=_fixes(node, equation))
         elif "..." in equation:
-            yield Hit(node, f"its equation {equation} has an ellipsis.", BEFORE_10_12, fixes=_fixes(node, equation))
+            case = BEFORE_9 if _ellipses_alike(node, terms) else BEFORE_10_12
+            yield Hit(node, f"its equation {equation} has an ellipsis.", case, fixes=_fixes(node, equation))
         if len(terms) > 2:
             advice = "Contract two tensors at a time, with one torch.einsum for each step."
-            yield Hit(node, f"it has {len(terms)} operands; this release takes 2.", BEFORE_10_12, advice)
+            yield Hit(node, f"it has {len(terms)} operands; this release takes 2.", BEFORE_9, advice)
         for labels in (term.replace(".", "") for term in terms):
             if len(set(labels)) < len(labels):
                 advice = "Take the diagonal first, by multiplying with torch.eye and summing."
                 yield Hit(node, f"its operand {labels} repeats a label.", BEFORE_10_12, advice)
+
+
+def _ellipses_alike(node: Node, terms: list[str]) -> bool:
+    """Whether each operand's ellipsis stands for the same number of axes. Empty ones before the first don't count."""
+    pairs = zip(terms, node.operands, strict=False)
+    counts = [value.rank - len(term) + 3 for term, value in pairs if "..." in term and value.rank is not None]
+    return len(set(dropwhile(lambda count: count == 0, counts))) <= 1
 
 
 def _fixes(node: Node, equation: str) -> list[Fix]:

@@ -1,11 +1,28 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from onnxlint.api import Case, Claim, Context, Edit, Fix, Hit, Node, Rule, error, format_shape, kinds, rtx, trt, windows
-from onnxlint_rules._evidence import AT_PARSE, HEADER, IN_PARSER, PARSE_ERROR, TRT_ISSUES
+from onnxlint.api import (
+    Case,
+    Claim,
+    Context,
+    Edit,
+    Fix,
+    Hit,
+    Node,
+    Rule,
+    error,
+    format_shape,
+    kinds,
+    operators,
+    parsing,
+    rtx,
+    trt,
+    windows,
+)
+from onnxlint_rules._evidence import AT_PARSE, HEADER, PARSE_ERROR, TRT_ISSUES
 
 SOFTMAX_REPORT = "https://github.com/onnx/onnx-tensorrt/issues/898"
-DOCUMENTED = Case("ConvTranspose, DepthToSpace", *IN_PARSER)
+
 VECTOR = Case("Softmax, LogSoftmax, Hardmax", PARSE_ERROR, error("parse", "reported", trt(), source=SOFTMAX_REPORT))
 TOP_K = Case(
     "ArgMax, ArgMin",
@@ -18,6 +35,7 @@ VOLUMETRIC_SAMPLE = Case(
     error("parse", "measured", rtx(last="1.5")),
     error("parse", "documented", trt(last="11.1"), source=f"{TRT_ISSUES}/4619"),
 )
+MOST = 8
 SOFTMAXES = ("Hardmax", "LogSoftmax", "Softmax")
 ADD_AXIS = "Add an axis and take it off again, as in f(x[None], dim=1)[0]."
 RESHAPE = "Reshape to a rank that it takes, by merging leading axes or adding axes of length 1, and reshape back."
@@ -34,21 +52,16 @@ class Ranks(NamedTuple):
         return str(self.least) if self.least == self.most else f"{self.least} to {self.most}"
 
 
+#: The limits of the layers. Those that the parser checks itself are in the operator tables.
 RANKS = {
     **dict.fromkeys(("CumSum", *kinds.REDUCES), Ranks(1)),
     **dict.fromkeys(SOFTMAXES, Ranks(2, None, VECTOR)),
     **dict.fromkeys(("ArgMax", "ArgMin"), Ranks(2, None, TOP_K)),
-    **dict.fromkeys(("AveragePool", "Conv", "MaxPool"), Ranks(3, 5)),
     **dict.fromkeys(kinds.GLOBAL_POOLS, Ranks(3)),
-    **dict.fromkeys(("GroupNormalization", "InstanceNormalization"), Ranks(3)),
-    "ConvTranspose": Ranks(3, 5, DOCUMENTED),
-    "DepthToSpace": Ranks(4, 4, DOCUMENTED),
-    "EyeLike": Ranks(2, 2),
+    "Conv": Ranks(3, 5),
     "GridSample": Ranks(4, 5, SAMPLE),
     "LpPool": Ranks(4, 5),
     "LRN": Ranks(4),
-    "SpaceToDepth": Ranks(4, 4),
-    "Trilu": Ranks(2),
 }
 
 
@@ -68,6 +81,8 @@ class OperatorRank(Rule):
     | LRN | 4 or more |
     | DepthToSpace, SpaceToDepth | 4 |
     | EyeLike | 2 |
+    | Trilu in TensorRT 8.5; InstanceNormalization before 10.0 | at most 3; at most 5 |
+    | BatchNormalization's parameters, Expand's shape, ReverseSequence's lengths | 1 |
 
     ## Fix
 
@@ -77,7 +92,7 @@ class OperatorRank(Rule):
     id = "operator-rank"
     ops = tuple(RANKS)
     claims = AT_PARSE
-    cases = (DOCUMENTED, VECTOR, TOP_K, SAMPLE, VOLUMETRIC_SAMPLE)
+    cases = (VECTOR, TOP_K, SAMPLE, VOLUMETRIC_SAMPLE)
     builder_messages = (
         "at least 2 dimensions are required for input",
         "(kernelSize).nbDims == 2 || (kernelSize).nbDims == 3",
@@ -86,6 +101,19 @@ class OperatorRank(Rule):
     )
     help = RESHAPE
     fixable = True
+
+    def table_cases(self) -> list[Case]:
+        return operators.refusal_cases("rank")
+
+    def check_graph(self, ctx: Context) -> Iterator[Hit]:
+        for node, feature, (position,) in parsing.with_features(ctx.graph, ctx.plugins, "rank"):
+            value = node.input(position)
+            if value is None or value.rank is None or value.rank > MOST:
+                continue
+            if claims := operators.refusals(node.op, feature, str(value.rank)):
+                found = f"its input{f' {value.name}' if position else ''} has rank {value.rank}"
+                takes = f"{node.op} takes rank {_taken(node.op, feature, claims[-1])}{' there' if position else ''}"
+                yield Hit(node, f"{found}, {format_shape(value.shape)}; {takes}.", claims)
 
     def check(self, node: Node, ctx: Context) -> Iterator[Hit]:
         if node.op in ctx.plugins or (node.op in SOFTMAXES and node.opset < 13):  # these flatten to rank 2 first
@@ -100,6 +128,14 @@ class OperatorRank(Rule):
         elif node.op == "GridSample" and rank == 5:
             advice = "Sample with gathers, or with two 4D grid_sample calls that you blend; or upgrade TensorRT."
             yield Hit(node, f"{found}; this release samples only rank 4.", VOLUMETRIC_SAMPLE, advice)
+
+
+def _taken(op: str, feature: str, refusal: Claim) -> Ranks:
+    """The ranks that pass on the last of the releases that refuse this one."""
+    last = refusal.on[0].last
+    refusals = (operators.refusals(op, feature, str(rank)) for rank in range(MOST + 1))
+    taken = [rank for rank, claims in enumerate(refusals) if all(c.on[0].last not in (None, last) for c in claims)]
+    return Ranks(taken[0], taken[-1] if taken[-1] < MOST else None)
 
 
 def _fixes(node: Node) -> list[Fix]:

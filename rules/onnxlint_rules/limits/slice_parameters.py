@@ -1,19 +1,28 @@
 from collections.abc import Iterator
 
-from onnxlint.api import Case, Context, Edit, Fix, Hit, Node, Rule
+from onnxlint.api import Case, Context, Edit, Fix, Hit, Node, Rule, Value, kinds, operators
 from onnxlint_rules._evidence import AT_PARSE, PARSE_ERROR
 
 STEPS = range(-(2**31), 2**31)
-HUGE_STEP = Case("A step doesn't fit in 32 bits", PARSE_ERROR)
+HUGE_STEP = Case("A step doesn't fit in 32 bits", PARSE_ERROR, *operators.checked("Slice step exceeds 32 bits"))
+ZERO_STEP = Case("A step is 0", *AT_PARSE)
+WHOLE_SHAPE = Case(
+    "A bound comes from a Shape with `start` or `end`", *operators.checked("Slice bounds come from a whole Shape")
+)
+#: Their output has as many elements as their longest input, or they are refused themselves.
+SAME_LENGTH = kinds.POINTWISE | kinds.RESHAPES | kinds.CASTS | {"Identity"}
 
 
 class SliceParameters(Rule):
-    """A Slice leaves out `axes` without covering every axis, or has a step that doesn't fit in 32 bits.
+    """A Slice has more or fewer bounds than axes, or has a step that doesn't fit in 32 bits.
 
     ## Why
 
     With no `axes`, the parser assumes that `starts` has an entry for each axis, where ONNX lets it cover only
     the first few. A step must be a 32-bit number other than 0.
+
+    Before TensorRT 10.0 a Shape returns every length whatever its `start` and `end`, so a bound that is computed
+    from one has too many entries. The fix for shape-range-ignored cures that.
 
     ## Fix
 
@@ -22,11 +31,19 @@ class SliceParameters(Rule):
 
     id = "slice-parameters"
     ops = ("Slice",)
-    claims = AT_PARSE
-    cases = (HUGE_STEP,)
+    claims = (PARSE_ERROR, *operators.checked("Slice bounds don't match its axes"))
+    cases = (HUGE_STEP, ZERO_STEP, WHOLE_SHAPE)
     builder_messages = ("The shape of input starts misaligns with the shape of input axes.",)
     help = "Give the Slice its `axes` input, and a step no longer than the axis."
     fixable = True
+
+    def check_graph(self, ctx: Context) -> Iterator[Hit]:
+        lengths = _lengths_before_10(ctx) if ctx.targets_in(*WHOLE_SHAPE[0].on) else {}
+        for node in ctx.graph.nodes_of("Slice"):
+            for bound in [value for value in node.operands[1:3] if value in lengths][:1]:
+                message = f"its bound {bound.name} comes from a Shape whose start and end this release ignores"
+                advice = "Export with opset_version=14 or with dynamo=False, or run --fix."
+                yield Hit(node, f"{message}, so it has {lengths[bound]} entries.", WHOLE_SHAPE, advice)
 
     def check(self, node: Node, ctx: Context) -> Iterator[Hit]:
         starts, rank = node.input(1), node.data.rank
@@ -38,11 +55,31 @@ class SliceParameters(Rule):
             yield Hit(node, f"it has no axes, and starts for {count} of its input's {rank} axes.", fixes=[fix])
         steps = node.ints("steps", 4) or []
         if 0 in steps:
-            yield Hit(node, "it has a step of 0.")
+            yield Hit(node, "it has a step of 0.", ZERO_STEP)
         elif (huge := [step for step in steps if step not in STEPS]) and node.operands[-1].tensor is not None:
             clamped = [max(STEPS[0], min(step, STEPS[-1])) for step in steps]
             fix = Fix("safe", "Shorten its step", lambda: _with_input(node, 4, clamped))
             yield Hit(node, f"its step {huge[0]:,} doesn't fit in 32 bits.", HUGE_STEP, fixes=[fix])
+
+
+def _lengths_before_10(ctx: Context) -> dict[Value, int]:
+    """The vectors that are too long when every Shape returns all lengths, with the length that they then have."""
+    lengths: dict[Value, int] = {}
+    ranged = any(node.attrs for node in ctx.graph.nodes_of("Shape"))
+    for node in ctx.graph.nodes if ranged else ():
+        if node.op == "Shape":
+            length = node.data.rank
+        elif not any(value in lengths for value in node.operands):
+            continue
+        elif node.op == "Concat":
+            parts = [lengths.get(value, value.info.volume) for value in node.operands]
+            length = sum(part for part in parts if isinstance(part, int))
+        else:
+            read = node.operands[:1] if node.op in kinds.RESHAPES | kinds.CASTS else node.operands
+            length = max(lengths.get(value, 0) for value in read) if node.op in SAME_LENGTH else None
+        if length and isinstance(true := node.result.info.volume, int) and length > true:
+            lengths[node.result] = length
+    return lengths
 
 
 def _with_input(node: Node, position: int, values: list[int]) -> Edit:

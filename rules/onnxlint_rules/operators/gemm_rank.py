@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
-from onnxlint.api import Context, Hit, Node, Rule, carried_over, error, format_shape, trt
-from onnxlint_rules._evidence import PARSE_ERROR, PARSER
+from onnxlint.api import Context, Hit, Node, Rule, format_shape, operators
+from onnxlint_rules._evidence import PARSE_ERROR
 
 
 class GemmRank(Rule):
@@ -15,11 +15,7 @@ class GemmRank(Rule):
 
     id = "gemm-rank"
     ops = ("Gemm",)
-    claims = (
-        PARSE_ERROR,
-        error("parse", "documented", trt("10.1"), source=PARSER),
-        carried_over("parse"),
-    )
+    claims = (PARSE_ERROR, *operators.checked("Gemm of other ranks"))
     builder_messages = ("GEMM must have 2D inputs! inputA has rank 3, inputB has rank 2.",)
     help = "Export with opset_version=23 or lower, or write x @ weight.T + bias, which becomes MatMul and Add."
 

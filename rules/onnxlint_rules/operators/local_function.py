@@ -1,11 +1,9 @@
 from collections.abc import Iterator
 
 from onnxlint.api import Case, Context, Hit, Rule, error, operators, trt
-from onnxlint_rules._evidence import CHECKERS, OPERATOR_TABLE, PARSE_ERROR
+from onnxlint_rules._evidence import OPERATOR_TABLE, PARSE_ERROR
 
-WITH_FUNCTIONS = Case(
-    "A call leaves inputs out", PARSE_ERROR, error("parse", "documented", trt("10.0"), source=CHECKERS)
-)
+WITH_FUNCTIONS = Case("A call leaves inputs out", PARSE_ERROR, *operators.checked("function call lacks inputs"))
 WITHOUT_FUNCTIONS = Case("Any call", error("parse", "documented", trt(None, "8.6"), source=OPERATOR_TABLE))
 
 
@@ -14,7 +12,7 @@ class LocalFunction(Rule):
 
     ## Why
 
-    TensorRT 8.6 doesn't read local functions, and looks for a plugin of that name instead. Later releases
+    TensorRT 8 doesn't read local functions, and looks for a plugin of that name instead. Later releases
     read them, but want every input passed, although ONNX lets a call leave out the last ones.
     """
 
@@ -29,11 +27,12 @@ class LocalFunction(Rule):
     def check_graph(self, ctx: Context) -> Iterator[Hit]:
         inputs = {(function.domain, function.name): len(function.input) for function in ctx.graph.proto.functions}
         for call in ctx.graph.calls:
-            if call.op_type in ctx.plugins or operators.availability(call.op_type):
+            # Only 8.5 has plugins named like modules, such as LayerNorm.
+            provided = [releases for releases in operators.availability(call.op_type) if releases.last != (8, 5)]
+            if call.op_type in ctx.plugins or provided:
                 continue  # The parser prefers its own operator of that name.
-            yield Hit(
-                call, f"it calls the local function {call.op_type}, and this release reads none.", WITHOUT_FUNCTIONS
-            )
+            message = f"it calls the local function {call.op_type}, and this release reads none."
+            yield Hit(call, message, WITHOUT_FUNCTIONS)
             wanted = inputs.get((call.domain, call.op_type), len(call.inputs))
             if wanted != len(call.inputs):
                 message = f"it passes {len(call.inputs)} of the {wanted} inputs of the function {call.op_type}."

@@ -1,9 +1,7 @@
 from collections.abc import Iterator
 
-from onnxlint.api import Context, Edit, Fix, Hit, Node, Rule, error, trt
+from onnxlint.api import Context, Edit, Fix, Hit, Node, Rule, operators
 from onnxlint_rules._evidence import PARSE_ERROR
-
-TABLE = "https://github.com/onnx/onnx-tensorrt/blob/7c51a63a719180eb5160c874c111746f3fb46a6b/docs/operators.md"
 
 
 class MaxPoolIndices(Rule):
@@ -20,7 +18,7 @@ class MaxPoolIndices(Rule):
 
     id = "maxpool-indices"
     ops = ("MaxPool",)
-    claims = (PARSE_ERROR, error("parse", "documented", trt(), source=TABLE))
+    claims = (PARSE_ERROR, *operators.checked("MaxPool has indices"))
     builder_messages = ("This version of TensorRT doesn't support mode than 1 outputs for MaxPool nodes!",)
     help = "Pool with return_indices=False. If you need the positions, unfold the windows and take argmax."
     fixable = True

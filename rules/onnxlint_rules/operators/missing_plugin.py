@@ -24,6 +24,7 @@ class MissingPlugin(Rule):
     - ONNX Runtime's optimizer writes `com.microsoft` operators such as FastGelu and SkipLayerNormalization.
       TensorRT-RTX imports a few of them, MultiHeadAttention from 1.6.
     - Classic TensorRT ships about fifty plugins. 11.0 dropped seventeen, BatchedNMS_TRT among them.
+    - The parser's own extensions came late: TRT_FP4DynamicQuantize in 10.8, the TRT_MXFP8 operators in 10.12.
     - TensorRT-RTX ships none of those but ROIAlign_TRT.
 
     Declare your own plugins with `--plugin-op NAME`. On TensorRT-RTX that leaves a warning, because a copy
@@ -50,7 +51,7 @@ class MissingPlugin(Rule):
                 continue  # The parser finds a local function by its name alone.
             if name in ctx.plugins or op in ctx.plugins:
                 yield from _own_plugin(nodes)
-            elif operators.is_shipped_plugin(name):
+            elif operators.is_shipped_plugin(name) and nodes[0].domain != "com.microsoft":
                 yield from (_shipped_plugin(node) for node in nodes)
             elif reaches(claims := operators.missing(name), ctx) and not is_standard(name, nodes[0].domain):
                 message = f"{op} is not an ONNX operator, and no shipped plugin provides it.{available_in(name)}"

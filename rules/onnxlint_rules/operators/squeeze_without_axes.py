@@ -11,18 +11,13 @@ from onnxlint.api import (
     Unknown,
     error,
     format_shape,
+    operators,
     parsing,
     rtx,
-    trt,
     warning,
 )
-from onnxlint_rules._evidence import IMPORTERS
 
-REFUSED = (
-    error("parse", "measured", rtx(last="1.6")),
-    error("parse", "documented", trt(last="10.1"), source=IMPORTERS),
-    warning("parse", "documented", trt(), source=IMPORTERS, caveat="The parser was last read at 10.1."),
-)
+REFUSED = (error("parse", "measured", rtx(last="1.6")), *operators.checked("Squeeze of a dynamic shape has no axes"))
 AT_OPT = Case(
     "A dynamic axis is 1 at the opt shapes",
     *REFUSED,

@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
-from onnxlint.api import Context, Hit, Node, Rule, carried_over, error, trt
-from onnxlint_rules._evidence import CHECKERS, PARSE_ERROR
+from onnxlint.api import Context, Hit, Node, Rule, operators
+from onnxlint_rules._evidence import PARSE_ERROR
 
 
 class TrainingMode(Rule):
@@ -16,11 +16,7 @@ class TrainingMode(Rule):
 
     id = "training-mode"
     ops = ("BatchNormalization", "Dropout")
-    claims = (
-        PARSE_ERROR,
-        error("parse", "documented", trt("10.1"), source=CHECKERS),
-        carried_over("parse"),
-    )
+    claims = (PARSE_ERROR, *operators.checked("training mode"))
     builder_messages = (
         "TensorRT does not support the Dropout operator in training mode.",
         "This version of TensorRT does not support training_mode == 1 in BatchNormalization.",
@@ -35,5 +31,7 @@ class TrainingMode(Rule):
             flag = node.input(2)
             if flag is not None and flag.scalar():
                 yield Hit(node, "its training_mode input is true.")
+            elif node.opset <= 6 and node.attrs.get("is_test") == 0:
+                yield Hit(node, "it has is_test=0.")
         elif node.attrs.get("training_mode"):
             yield Hit(node, "it has training_mode=1.")

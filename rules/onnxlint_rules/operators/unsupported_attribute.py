@@ -9,23 +9,29 @@ from onnxlint.api import (
     Node,
     Rule,
     dtype_name,
-    error,
     kinds,
     operators,
     parsing,
-    trt,
+    windows,
 )
-from onnxlint_rules._evidence import AT_PARSE, OPERATOR_TABLE, PARSE_ERROR
+from onnxlint_rules._evidence import PARSE_ERROR
 
-DOCUMENTED = Case(
-    "`tf_half_pixel_for_nn` with another rounding, or activations that differ by direction",
-    PARSE_ERROR,
-    error("parse", "documented", trt(), source=OPERATOR_TABLE),
-)
-FROM_10_1 = Case(
-    "A sparse or string Constant", PARSE_ERROR, error("parse", "documented", trt("10.1"), source=OPERATOR_TABLE)
-)
-CARRIED = Case("The activation Affine", *AT_PARSE)
+
+def _case(name: str, condition: str) -> Case:
+    return Case(name, PARSE_ERROR, *operators.checked(condition))
+
+
+ROUNDING = _case("`tf_half_pixel_for_nn` with another rounding", "Resize rounds tf_half_pixel_for_nn otherwise")
+DIRECTIONS = _case("Activations that differ by direction", "activations differ by direction")
+ACTIVATION = _case("An activation such as Affine, or one in lower case", "activation is unknown")
+NOT_DENSE = _case("A sparse or string Constant", "Constant is sparse or text")
+BOTH_PADS = _case("`pads` beside an `auto_pad` of SAME", "pads come with SAME")
+FROM_THE_END = _case("A ReverseSequence with a negative axis", "ReverseSequence axis is negative")
+NUM_OUTPUTS = _case("A Split's `num_outputs` beside sizes, or unlike its outputs", "Split's num_outputs conflicts")
+UNEVEN = Case("A DeformConv with uneven pads", *operators.checked("DeformConv pads differ"))
+
+WINDOWED = ("AveragePool", "Conv", "ConvTranspose", "LpPool", "MaxPool")
+ACTIVATIONS = "Elu HardSigmoid LeakyRelu Relu ScaledTanh Sigmoid Softplus Softsign Tanh ThresholdedRelu"
 ACTIVATIONS_PER_DIRECTION = {"RNN": 1, "GRU": 2, "LSTM": 3}
 
 HELP = {
@@ -43,7 +49,6 @@ HELP = {
     "TensorScatter mode": "Use the linear mode, and wrap the write indices before the model.",
     "Upsample mode": "Export with opset_version=11 or higher, which writes Resize.",
 }
-UNEVEN = Case("A DeformConv with uneven pads", error("parse", "documented", trt("10.1"), source=OPERATOR_TABLE))
 
 
 class UnsupportedAttribute(Rule):
@@ -64,8 +69,8 @@ class UnsupportedAttribute(Rule):
     """
 
     id = "unsupported-attribute"
-    ops = ("Constant", "DeformConv", "Resize", *kinds.RECURRENT)
-    cases = (DOCUMENTED, FROM_10_1, CARRIED, UNEVEN)
+    ops = ("Constant", "DeformConv", "Resize", "ReverseSequence", "Split", *WINDOWED, *kinds.RECURRENT)
+    cases = (ROUNDING, DIRECTIONS, ACTIVATION, NOT_DENSE, BOTH_PADS, FROM_THE_END, NUM_OUTPUTS, UNEVEN)
     builder_messages = (
         "Antialiasing is not supported currently.",
         "The fmod attribute is set to 0. Inputs cannot be of floating point types.",
@@ -94,15 +99,25 @@ class UnsupportedAttribute(Rule):
         if node.op == "Constant":
             for name in node.attrs.keys() & {"sparse_value", "value_string", "value_strings"}:
                 advice = "Store it as a dense tensor of numbers, and keep text out of the model."
-                yield Hit(node, f"the parser refuses the attribute {name}.", FROM_10_1, advice)
+                yield Hit(node, f"the parser refuses the attribute {name}.", NOT_DENSE, advice)
         elif node.op == "Resize":
             yield from _resize(node)
         elif node.op == "DeformConv":
             pads = node.attrs.get("pads", [])
             if pads[: len(pads) // 2] != pads[len(pads) // 2 :]:
                 yield Hit(node, f"its pads {pads} differ between start and end.", UNEVEN, "Pad with F.pad first.")
-        else:
+        elif node.op == "ReverseSequence":
+            for name in [name for name in ("batch_axis", "time_axis") if node.attrs.get(name, 0) < 0]:
+                yield Hit(
+                    node, f"the parser refuses {name}={node.attrs[name]}.", FROM_THE_END, "Count it from the front."
+                )
+        elif node.op == "Split":
+            yield from _split(node)
+        elif node.op in kinds.RECURRENT:
             yield from _recurrent(node)
+        elif "pads" in node.attrs and windows.pads_to_same(node):
+            message = f"it has both pads and auto_pad={node.attrs['auto_pad']}."
+            yield Hit(node, message, BOTH_PADS, "Delete its pads attribute, which auto_pad overrides.")
 
 
 def _refusals(op: str, feature: str, value: str) -> tuple[Claim, ...]:
@@ -120,15 +135,28 @@ def _resize(node: Node) -> Iterator[Hit]:
     if node.attrs.get("coordinate_transformation_mode") == "tf_half_pixel_for_nn" and rounding != "round_prefer_floor":
         message = f"tf_half_pixel_for_nn is taken only with round_prefer_floor, not with {rounding}."
         yield Hit(
-            node, message, DOCUMENTED, "Use half_pixel with round_prefer_ceil, which picks the same pixels as floor."
+            node, message, ROUNDING, "Use half_pixel with round_prefer_ceil, which picks the same pixels as floor."
         )
+
+
+def _split(node: Node) -> Iterator[Hit]:
+    count = node.attrs.get("num_outputs") if node.opset >= 18 else None
+    if count is not None and (node.input(1) or count != len(node.outputs)):
+        other = "the sizes of its parts" if node.input(1) else f"{len(node.outputs)} outputs"
+        yield Hit(node, f"it has num_outputs={count} and {other}.", NUM_OUTPUTS, "Give the sizes of the parts only.")
 
 
 def _recurrent(node: Node) -> Iterator[Hit]:
     names = node.attrs.get("activations", [])
     count = ACTIVATIONS_PER_DIRECTION[node.op]
-    if node.attrs.get("direction") == "bidirectional" and names[:count] != names[count:]:
-        message = f"its activations differ between the two directions: {', '.join(map(str, names))}."
-        yield Hit(node, message, DOCUMENTED, "Run the two directions as two layers, and concatenate their outputs.")
-    if "Affine" in names:
-        yield Hit(node, "the parser refuses the activation Affine.", CARRIED, "Use Tanh, Sigmoid or Relu.")
+    if unknown := [name for name in names if name not in ACTIVATIONS.split()]:
+        advice = "Use Tanh, Sigmoid or Relu, spelled with a capital."
+        yield Hit(node, f"the parser refuses the activation {unknown[0]}.", ACTIVATION, advice)
+    if node.attrs.get("direction") != "bidirectional":
+        return
+    for attribute in ("activations", "activation_alpha", "activation_beta"):
+        values = node.attrs.get(attribute, [])
+        complete = attribute == "activations" or (len(values) == 2 * count and node.op != "LSTM")
+        if complete and values[:count] != values[count:]:
+            message = f"its {attribute} differ between the two directions: {', '.join(map(str, values))}."
+            yield Hit(node, message, DIRECTIONS, "Run the two directions as two layers, and concatenate their outputs.")

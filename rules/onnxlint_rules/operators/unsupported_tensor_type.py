@@ -1,10 +1,24 @@
 from collections.abc import Iterator
 
-from onnxlint.api import BITS, Case, Context, Hit, Node, Rule, Tensor, Value, carried_over, dtype_name, error, trt
+from onnxlint.api import (
+    BITS,
+    Case,
+    Context,
+    Hit,
+    Node,
+    Rule,
+    Tensor,
+    Value,
+    carried_over,
+    dtype_name,
+    error,
+    trt,
+)
 from onnxlint_rules._evidence import CHANGELOG, IN_PARSER, OPERATOR_TABLE, PARSE_ERROR
 
 ALWAYS = frozenset({"bool", "float16", "float32", "float64", "int8", "int32", "int64", "uint8"})
-FROM_10 = Case("BF16, FP8 or INT4", error("parse", "documented", trt(None, "8.6"), source=OPERATOR_TABLE))
+FROM_9 = Case("BF16 or FP8", error("parse", "documented", trt(None, "8.6"), source=OPERATOR_TABLE))
+INT4 = Case("INT4", error("parse", "documented", trt(None, "9.3"), source=CHANGELOG))
 FP4 = Case("FP4", error("parse", "documented", trt(None, "10.7"), source=CHANGELOG))
 E8M0 = Case(
     "E8M0",
@@ -13,7 +27,7 @@ E8M0 = Case(
     carried_over("parse", caveat="It takes E8M0 scales only through its TRT_MXFP8 operators."),
 )
 #: The types that only some releases have.
-LATER = {"bfloat16": FROM_10, "float8e4m3fn": FROM_10, "int4": FROM_10, "float4e2m1": FP4, "float8e8m0": E8M0}
+LATER = {"bfloat16": FROM_9, "float8e4m3fn": FROM_9, "int4": INT4, "float4e2m1": FP4, "float8e8m0": E8M0}
 INSTEAD = {
     "bfloat16": "Export in float16 or float32, or move to TensorRT 10.",
     "complex": "Keep the real and imaginary parts as two float tensors, as torch.view_as_real does.",
@@ -40,14 +54,14 @@ class UnsupportedTensorType(Rule):
     ## Why
 
     TensorRT has no INT16, no unsigned type wider than 8 bits, no UINT4 or 2-bit type, no string or complex
-    type, and of FP8 only E4M3FN. TensorRT 8.6 also lacks BF16, FP8 and INT4, and FP4 came with 10.8. Model
+    type, and of FP8 only E4M3FN. BF16 and FP8 came with 9.0, INT4 with 10.0 and FP4 with 10.8. Model
     inputs and outputs must be plain tensors. The parser refuses such a tensor even if nothing uses it.
     """
 
     id = "unsupported-tensor-type"
-    ops = ("Cast", "Constant", "ConstantOfShape")
+    ops = ("Cast", "Constant", "ConstantOfShape", "EyeLike")
     claims = IN_PARSER
-    cases = (FROM_10, FP4, E8M0)
+    cases = (FROM_9, INT4, FP4, E8M0)
     builder_messages = (
         "Failed to convert ONNX date type to TensorRT data type.",
         "Failed to import initializer",
@@ -55,10 +69,10 @@ class UnsupportedTensorType(Rule):
     )
 
     def check(self, node: Node, ctx: Context) -> Iterator[Hit]:
-        given = node.attrs.get("to" if node.op == "Cast" else "value")
+        given = node.attrs.get({"Cast": "to", "EyeLike": "dtype"}.get(node.op, "value"))
         if isinstance(given, Tensor):
             yield from _hit(node, "its value is", given.dtype)
-        elif isinstance(given, int) and node.op == "Cast":
+        elif isinstance(given, int) and node.op in ("Cast", "EyeLike"):
             yield from _hit(node, "it casts to", dtype_name(given))
 
     def check_graph(self, ctx: Context) -> Iterator[Hit]:

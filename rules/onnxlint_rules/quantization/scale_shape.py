@@ -11,18 +11,23 @@ from onnxlint.api import (
     error,
     format_shape,
     kinds,
+    operators,
     rtx,
     static,
     trt,
     warning,
 )
-from onnxlint_rules._evidence import AT_PARSE, BUILD_ERROR, HEADER, IN_PARSER, PARSE_ERROR
+from onnxlint_rules._evidence import BUILD_ERROR, HEADER, IN_PARSER, PARSE_ERROR
 
 IN_HEADER = Case(
     "Blocks along an axis before the last two", PARSE_ERROR, error("parse", "documented", trt(), source=HEADER)
 )
-CARRIED = Case("A scale for blocks has the wrong shape", *AT_PARSE)
-NO_SUCH_AXIS = Case("One scale, and an `axis` that the input lacks", error("parse", "measured", rtx(last="1.6")))
+MISFIT = Case("A scale for blocks has the wrong shape", PARSE_ERROR, *operators.checked("Q/DQ blocks don't fit"))
+UP_TO_1_6 = error("parse", "measured", rtx(last="1.6"))
+NO_DEFAULT_AXIS = Case("A scalar, and no `axis`", UP_TO_1_6)
+NO_SUCH_AXIS = Case(
+    "One scale, and an `axis` that the input lacks", UP_TO_1_6, *operators.checked("Q/DQ axis is out of range")
+)
 WEIGHTS_ONLY = Case("A scale for each channel of an activation", warning("build", "documented", trt(), source=HEADER))
 SCALAR = Case("The input is a scalar", warning("parse", "documented", trt("10.3"), source=HEADER))
 OLD_HEADER = "https://github.com/NVIDIA/TensorRT/blob/v10.3.0/include/NvInfer.h"
@@ -53,7 +58,17 @@ class ScaleShape(Rule):
     id = "scale-shape"
     ops = kinds.QDQ
     claims = IN_PARSER
-    cases = (IN_HEADER, CARRIED, NO_SUCH_AXIS, WEIGHTS_ONLY, SCALAR, ONLY_INT4_WEIGHTS, STORED_SCALAR, OTHER_AXIS)
+    cases = (
+        IN_HEADER,
+        MISFIT,
+        NO_SUCH_AXIS,
+        NO_DEFAULT_AXIS,
+        WEIGHTS_ONLY,
+        SCALAR,
+        ONLY_INT4_WEIGHTS,
+        STORED_SCALAR,
+        OTHER_AXIS,
+    )
     builder_messages = (
         "The number of scales is not equal to the number of output channels.",
         "The blocking dimension must be the last or second to last dimension",
@@ -86,7 +101,7 @@ class ScaleShape(Rule):
 
 def _per_tensor(node: Node, rank: int) -> Iterator[Hit]:
     axis, advice = node.attrs.get("axis", 1), "Give the tensor the shape [1], or leave a scalar unquantized."
-    checked = () if -rank <= axis <= rank else NO_SUCH_AXIS
+    checked = () if -rank <= axis <= rank else NO_SUCH_AXIS if "axis" in node.attrs else NO_DEFAULT_AXIS
     if rank == 0:
         stored = node.op == "DequantizeLinear" and node.data.tensor is not None
         claims = (*checked, *(STORED_SCALAR if stored else SCALAR))
@@ -100,9 +115,9 @@ def _blocks(node: Node, shape: Shape, scales: tuple[int, ...]) -> Iterator[Probl
     blocked = [axis for axis, (dim, count) in enumerate(zip(shape, scales, strict=False)) if dim != count]
     known = [axis for axis in blocked if isinstance(shape[axis], int)]
     if len(scales) != len(shape):
-        yield f"{found}; a scale for blocks has the input's rank.", CARRIED
+        yield f"{found}; a scale for blocks has the input's rank.", MISFIT
     elif len(known) > 1 or not blocked:
-        yield f"{found}; they must differ in exactly one axis.", CARRIED
+        yield f"{found}; they must differ in exactly one axis.", MISFIT
     elif known and known[0] < len(shape) - 2:
         yield (
             f"it has blocks along axis {known[0]} of {format_shape(shape)}; only the last two may have them.",

@@ -12,6 +12,7 @@ from onnxlint.api import (
     carried_over,
     error,
     kinds,
+    operators,
     parsing,
     shape_operands,
     trt,
@@ -26,14 +27,15 @@ SIZED_BY_AN_INPUT = ("ConstantOfShape", "Expand", "Pad", "Reshape", "Resize", "S
 
 MAY_BE_PROVEN = "Its length is computed, and the parser may be able to prove it constant."
 IN_TABLE = error("parse", "documented", trt("10.1"), source=OPERATOR_TABLE)
-EYE_LIKE = Case("EyeLike", PARSE_ERROR, IN_TABLE, carried_over("parse"))
+EYE_LIKE = Case("EyeLike", PARSE_ERROR, *operators.checked("EyeLike is dynamic"))
+REVERSED = Case("ReverseSequence", *operators.checked("ReverseSequence batch is dynamic"))
 ONE_HOT = Case("Hardmax, OneHot", BUILD_ERROR, IN_TABLE._replace(stage="build"), carried_over("build"))
 GROUPED = Case("The channels of a ConvTranspose, or of a grouped Conv with computed weights", PARSE_ERROR, IN_HEADER)
 COMPUTED: dict[tuple[Claim, ...], Case] = {
     claims: Case(
         f"{name}, if the length is computed", *(c._replace(severity="warning", caveat=MAY_BE_PROVEN) for c in claims)
     )
-    for name, claims in (("Weights, scales or sizes", AT_PARSE), (GROUPED.name, GROUPED), (EYE_LIKE.name, EYE_LIKE))
+    for name, claims in (("Weights, scales or sizes", AT_PARSE), *((c.name, c) for c in (GROUPED, EYE_LIKE, REVERSED)))
 }
 
 
@@ -49,15 +51,16 @@ class DynamicDimension(Rule):
     | QuantizeLinear, DequantizeLinear | the shape of the scale, and the axis that a per-axis scale runs along |
     | Reshape, Expand, Tile, Pad, Slice, Resize, ConstantOfShape | the number of sizes that they are given |
     | EyeLike | the whole shape |
+    | ReverseSequence, in TensorRT 8.5 | the batch |
     | Hardmax, OneHot | the axis or the depth, unless the profile has one length for it |
 
     The parser decides from the file, before it has seen the profile, so giving one shape doesn't help.
     """
 
     id = "dynamic-dimension"
-    ops = (*SIZED_BY_AN_INPUT, *kinds.QDQ, "Conv", "ConvTranspose", "EyeLike", "Hardmax", "OneHot")
+    ops = (*SIZED_BY_AN_INPUT, *kinds.QDQ, "Conv", "ConvTranspose", "EyeLike", "Hardmax", "OneHot", "ReverseSequence")
     claims = AT_PARSE
-    cases = (CHANNELS, GROUPED, EYE_LIKE, ONE_HOT, *COMPUTED.values())
+    cases = (CHANNELS, GROUPED, EYE_LIKE, REVERSED, ONE_HOT, *COMPUTED.values())
     builder_messages = (
         "number of channels in `input` tensor must not be dynamic",
         "Invalid number of output channels: -1",
@@ -94,6 +97,8 @@ def _requirements(node: Node) -> Iterator[tuple[Value, Collection[int] | None, t
         yield node.data, [node.attrs.get("axis", 1) % rank], AT_PARSE
     elif node.op == "EyeLike":
         yield node.data, None, EYE_LIKE
+    elif node.op == "ReverseSequence" and second and _dynamic_axes(second):
+        yield node.data, [node.attrs.get("batch_axis", 1)], REVERSED
 
 
 def _is_sure(value: Value, axis: int, ctx: Context) -> bool:

@@ -1,10 +1,11 @@
 from collections.abc import Iterator
 
-from onnxlint.api import Case, Context, Hit, Node, Rule, Shape, error, format_shape, trt
+from onnxlint.api import Case, Context, Hit, Node, Rule, Shape, error, format_shape, operators, trt
 from onnxlint_rules._evidence import AT_PARSE, BUILD_ERROR, HEADER, PARSE_ERROR
 
 #: For a node that other runtimes may take, so that classic TensorRT may too.
-ONLY_SEEN_ON_RTX = Case("An empty vector in a Concat, or a Split into parts that are too small", *AT_PARSE)
+ONLY_SEEN_ON_RTX = Case("An empty vector in a Concat", *AT_PARSE)
+UNEVEN = Case("A Split into parts that are too small", PARSE_ERROR, *operators.checked("Split can't be even"))
 #: Checked only when building.
 LATE = ("Expand",)
 #: TensorRT takes a pool whose window doesn't fit, and a Split that leaves some of its axis over.
@@ -30,7 +31,7 @@ class ShapeConflict(Rule):
     id = "shape-conflict"
     ops = (*SCALED_BY_CHANNEL, "Concat", "LayerNormalization", "LogSoftmax", "PRelu", "Softmax", "Split", "TopK")
     claims = (PARSE_ERROR, error("parse", "documented", trt(), source=HEADER))
-    cases = (WHEN_BUILDING, ONLY_SEEN_ON_RTX)
+    cases = (WHEN_BUILDING, ONLY_SEEN_ON_RTX, UNEVEN)
     builder_messages = (
         "Shape Error (broadcast dimensions must be conformable",
         "Shape Error (reshape changes volume. Reshaping [2,3] to [5].",
@@ -105,4 +106,4 @@ def _split(node: Node) -> Iterator[Hit]:
         yield Hit(node, f"its parts add up to {sum(sizes)}, and the axis has {length}.", WHEN_BUILDING)
     elif not sizes and count and -(-length // count) * (count - 1) > length:
         message = f"an axis of {length} can't be cut into {count} equal parts with only the last one smaller."
-        yield Hit(node, message, ONLY_SEEN_ON_RTX, "Give the sizes of the parts: x.split([...]).")
+        yield Hit(node, message, UNEVEN, "Give the sizes of the parts: x.split([...]).")

@@ -1,10 +1,10 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from onnxlint.api import Case, Context, Hit, Rule
-from onnxlint_rules._evidence import AT_PARSE, IN_PARSER
+from onnxlint.api import Case, Context, Hit, Rule, operators
+from onnxlint_rules._evidence import IN_PARSER, PARSE_ERROR
 
-GIVEN = Case("One of them is an input or an initializer", *AT_PARSE)
+GIVEN = Case("One of them is an input or an initializer", PARSE_ERROR, *operators.checked("a name is defined twice"))
 
 
 class DuplicateTensorName(Rule):

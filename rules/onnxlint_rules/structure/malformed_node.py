@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
-from onnxlint.api import Context, Hit, Node, Rule
-from onnxlint_rules._evidence import AT_PARSE
+from onnxlint.api import Case, Context, Hit, Node, Rule, operators
+from onnxlint_rules._evidence import PARSE_ERROR
 
 #: How many inputs an operator needs, and from which opset. It repeats ONNX's schemas, which are slow to load.
 INPUTS = {
@@ -33,6 +33,7 @@ ATTRIBUTES = {
     for op in ops.split()
 }
 BINARY = ("Add", "And", "Div", "Equal", "Greater", "Less", "Mul", "Or", "Sub", "Xor")
+ONE_OUTPUT = Case("A TopK has one output", PARSE_ERROR, *operators.checked("blank output is one too few"))
 
 
 class MalformedNode(Rule):
@@ -47,7 +48,8 @@ class MalformedNode(Rule):
 
     id = "malformed-node"
     ops = (*{*INPUTS, *ATTRIBUTES}, *BINARY, "If", "Resize", "Unsqueeze")
-    claims = AT_PARSE
+    claims = (PARSE_ERROR, *operators.checked("a required input or attribute is missing"))
+    cases = (ONE_OUTPUT,)
     builder_messages = (
         "Invalid Node - /Pad",
         "Attribute not found: to",
@@ -58,6 +60,8 @@ class MalformedNode(Rule):
     def check(self, node: Node, ctx: Context) -> Iterator[Hit]:
         if node.op not in ctx.plugins and (fault := _fault(node)):
             yield Hit(node, fault)
+        elif node.op == "TopK" and node.op not in ctx.plugins and len(node.results) == 1:
+            yield Hit(node, "it has one output, and TopK has two.", ONE_OUTPUT)
 
 
 def _fault(node: Node) -> str | None:
@@ -71,8 +75,6 @@ def _fault(node: Node) -> str | None:
             return f"it has no axes attribute, which Unsqueeze needs at opset {node.opset}."
         case "Resize" if len(node.inputs) < 2:
             return "it has neither scales nor sizes."
-        case "TopK" if len(node.outputs) == 1:
-            return "it has one output, and TopK has two."
         case "If" if len({len(body.outputs) for body in node.bodies.values()}) > 1:
             return "its branches return different numbers of tensors."
     return None

@@ -13,6 +13,7 @@ from onnxlint.api import (
     contents_read,
     error,
     kinds,
+    operators,
     trt,
     walks,
     warning,
@@ -22,10 +23,11 @@ from onnxlint_rules._evidence import PARSE_ERROR, RUNTIME_HEADER
 TABLE = "https://github.com/onnx/onnx-tensorrt/blob/release/10.1-GA/docs/operators.md"
 NOT_FLOAT = Case(
     "A Cast between UINT8 and INT8, INT32 or bool",
+    *operators.checked("UINT8 is cast to or from an integer"),
     warning("parse", "documented", trt(), source=RUNTIME_HEADER, caveat="The header allows only float types here."),
 )
 PASS_ONE_INPUT_ON = ("Identity", "Max", "Min", "Sum")
-WIDENED = Case("A UINT8 constant is an output", PARSE_ERROR)
+WIDENED = Case("A UINT8 constant is an output", PARSE_ERROR, *operators.checked("UINT8 constant is an output"))
 
 
 class Uint8Tensor(Rule):

@@ -1,0 +1,50 @@
+
+import pytest
+
+from onnxlint.targets import operators
+from onnxlint.targets.releases import RELEASES, format_release, parse_release
+from tests.rules.classic_cases import ACCEPTED, REFUSED
+from tests.rules.inline import inline
+
+CLASSIC = {f"sm_86@trt-{format_release(release)}": release for release in RELEASES["trt"]}
+FIXABLE = ("blank-input", "blank-output", "pad-parameters", "zero-point")
+#: ONNX Runtime can't run a Squeeze whose axes are blank, so that fix can't be checked.
+FIXED = [row for row in REFUSED if row[0] in FIXABLE and "Squeeze" not in row[3]]
+
+
+def refusing(result, rule=None):
+    errors = [f for f in result.findings if (f.severity, f.stage) == ("error", "parse") and rule in (f.rule, None)]
+    return sorted({CLASSIC[target] for finding in errors for target in finding.targets})
+
+
+@pytest.mark.parametrize(("rule", "releases", "opset", "text"), REFUSED)
+def test_a_check_holds_on_its_releases_and_no_others(case, rule, releases, opset, text):
+    first, last = (parse_release(end or "99.0") for end in releases.split("-"))
+    result = case(inline(text, opset)).lint(list(CLASSIC), select=rule)
+    assert refusing(result, rule) == [release for release in CLASSIC.values() if first <= release <= last]
+
+
+@pytest.mark.parametrize(("rule", "opset", "text"), [(r, o, t) for r, span, o, t in REFUSED if span.endswith("-")])
+def test_a_check_that_is_carried_forward_is_in_tensorrt_rtx(case, rule, opset, text):
+    case(inline(text, opset)).assert_refused(rule)
+
+
+@pytest.mark.parametrize(("opset", "text"), ACCEPTED)
+def test_a_near_miss_parses_on_every_release(case, opset, text):
+    assert refusing(case(inline(text, opset)).lint(list(CLASSIC))) == []
+
+
+@pytest.mark.parametrize(("rule", "releases", "opset", "text"), FIXED)
+def test_the_fix_keeps_the_outputs(case, rule, releases, opset, text):
+    case(inline(text, opset)).assert_fixed(rule, f"sm_86@trt-{releases.split('-')[1] or '10.10'}")
+
+
+def test_a_stored_uint8_zero_point_warns_of_the_result(case):
+    (finding,) = case(inline(ACCEPTED[-1][1], 17)).findings("qdq-operand-type", "sm_86@trt-10.3")
+    assert (finding.severity, finding.stage) == ("warning", "result")
+
+
+def test_a_check_that_went_at_an_unknown_date_is_a_warning_afterwards():
+    error, warning = operators.checked("Squeeze of a dynamic shape has no axes")
+    assert (error.severity, error.on[0].last) == ("error", (10, 15))
+    assert (warning.severity, warning.on[0].last) == ("warning", None)
