@@ -17,9 +17,9 @@ demo: $(VENV)/.rtx
 test: $(VENV)/.dev $(OLDER_RTX:%=%/.ready)
 	PATH="$(CURDIR)/.tools/bin:$$PATH" $(BIN)/python -m pytest --quiet --numprocesses auto
 
-# Fixes are checked by onnx and ONNX Runtime, whose bugs differ by release. The builder comes from the main environment.
+# Fixes are checked by onnx and ONNX Runtime, whose bugs differ by release.
 test-oldest: $(VENV)/oldest/.ready
-	ONNXLINT_TEST_RTX_PYTHONS=$(BIN)/python $(VENV)/oldest/bin/python -m pytest --quiet --numprocesses auto tests/fix
+	ONNXLINT_TEST_RTX_PYTHONS= $(VENV)/oldest/bin/python -m pytest --quiet --numprocesses auto tests/fix
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check
@@ -40,9 +40,9 @@ $(VENV)/.dev: $(VENV)/.rtx
 	touch $@
 
 # Each of pyproject.toml's dependencies at its lower bound.
-$(VENV)/oldest/.ready: pyproject.toml | $(VENV)/.rtx
+$(VENV)/oldest/.ready: pyproject.toml
 	$(PYTHON) -m venv $(@D)
-	$(@D)/bin/python -m pip install --quiet --disable-pip-version-check --editable . pytest pytest-xdist \
+	$(@D)/bin/python -m pip install --quiet --disable-pip-version-check --editable ".[rtx]" pytest pytest-xdist \
 		$$(sed -n '/^dependencies/,/^]/s/ *"\(.*\)>=\([^",]*\).*/\1==\2/p' pyproject.toml)
 	touch $@
 

@@ -1,7 +1,6 @@
 import itertools
 import os
 from contextlib import ExitStack, nullcontext
-from importlib.util import find_spec
 
 import numpy as np
 import onnx
@@ -28,8 +27,7 @@ def builders():
     Releases other than the installed one come from the interpreters in ONNXLINT_TEST_RTX_PYTHONS, which
     `make test` sets up. A test that needs a release that isn't there is skipped.
     """
-    others = list(filter(None, os.environ.get("ONNXLINT_TEST_RTX_PYTHONS", "").split(os.pathsep)))
-    pythons = others if others and not find_spec("tensorrt_rtx") else [None, *others]
+    pythons = [None, *filter(None, os.environ.get("ONNXLINT_TEST_RTX_PYTHONS", "").split(os.pathsep))]
     with ExitStack() as stack:
         sessions = [stack.enter_context(BuilderSession(python)) for python in pythons]
 
