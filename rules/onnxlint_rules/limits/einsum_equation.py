@@ -2,8 +2,8 @@ from collections.abc import Iterator
 from itertools import dropwhile
 from string import ascii_lowercase
 
-from onnxlint.api import Case, Context, Edit, Fix, Hit, Node, Rule, error, operators, trt
-from onnxlint_rules._evidence import PARSE_ERROR
+from onnxlint.api import Case, Context, Edit, Fix, Hit, Node, Rule, error, operators, trt, warning
+from onnxlint_rules._evidence import CHANGELOG, PARSE_ERROR
 
 OLD_HEADER = "https://github.com/NVIDIA/TensorRT/blob/v10.11/include/NvInfer.h"
 BEFORE_10_12 = Case(
@@ -12,6 +12,9 @@ BEFORE_10_12 = Case(
 )
 BEFORE_9 = Case(
     "An ellipsis, or more than two operands", error("parse", "documented", trt(last="8.6"), source=OLD_HEADER)
+)
+BROADCAST = Case(
+    "A label of length 1 is broadcast", warning("parse", "documented", trt(last="10.11"), source=CHANGELOG)
 )
 
 
@@ -24,6 +27,8 @@ class EinsumEquation(Rule):
     twice in one operand (a diagonal), and two operands at most. From 9.0 the parser makes up for two of these: it
     contracts the operands in pairs, and spells every ellipsis as it does the first.
 
+    The changelog also dates broadcasting from 10.12. Earlier headers allow it, so that is only a warning.
+
     ## Fix
 
     Safe. Upper-case labels and an ellipsis are spelled with unused lower-case letters.
@@ -32,7 +37,7 @@ class EinsumEquation(Rule):
     id = "einsum-equation"
     ops = ("Einsum",)
     claims = (PARSE_ERROR, *operators.checked("Einsum has capitals"))
-    cases = (BEFORE_9, BEFORE_10_12)
+    cases = (BEFORE_9, BEFORE_10_12, BROADCAST)
     builder_messages = ("Invalid character(s) in Einsum equation",)
     help = "Name every axis with a lower-case letter."
     fixable = True
@@ -53,6 +58,20 @@ class EinsumEquation(Rule):
             if len(set(labels)) < len(labels):
                 advice = "Take the diagonal first, by multiplying with torch.eye and summing."
                 yield Hit(node, f"its operand {labels} repeats a label.", BEFORE_10_12, advice)
+        if label := _broadcast_label(node, terms):
+            advice = "Expand that operand to the full length first, or squeeze the axis and drop its label."
+            yield Hit(node, f"its label {label} has length 1 in one operand and more in another.", BROADCAST, advice)
+
+
+def _broadcast_label(node: Node, terms: list[str]) -> str | None:
+    lengths: dict[str, set[int]] = {}
+    for term, value in zip(terms, node.operands, strict=False):
+        before, _, after = term.partition("...")
+        shape = value.shape or ()
+        for label, length in (*zip(before, shape, strict=False), *zip(after[::-1], shape[::-1], strict=False)):
+            if isinstance(length, int):
+                lengths.setdefault(label, set()).add(length)
+    return next((label for label, found in lengths.items() if 1 in found and len(found) > 1), None)
 
 
 def _ellipses_alike(node: Node, terms: list[str]) -> bool:

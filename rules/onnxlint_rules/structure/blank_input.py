@@ -1,6 +1,9 @@
 from collections.abc import Iterator
 
-from onnxlint.api import Case, Context, Edit, Fix, Hit, Node, Ref, Rule, operators, parsing
+from onnxlint.api import Case, Context, Edit, Fix, Hit, Node, Ref, Rule, error, operators, parsing, trt
+from onnxlint_rules._evidence import CHANGELOG
+
+IN_A_PLUGIN = Case("Any input of a plugin", error("parse", "documented", trt(last="9.3"), source=CHANGELOG))
 
 
 class BlankInput(Rule):
@@ -10,7 +13,7 @@ class BlankInput(Rule):
 
     ONNX has two ways to leave an optional input out: a shorter list, or the name `""`. Several importers know only
     the first, and read a tensor that isn't there. TensorRT 10 and TensorRT-RTX then refuse the node, often with
-    no explanation; earlier releases follow a null pointer.
+    no explanation; earlier releases follow a null pointer. Plugins can have blank inputs from TensorRT 10.0.
 
     ## Fix
 
@@ -18,6 +21,7 @@ class BlankInput(Rule):
     """
 
     id = "blank-input"
+    cases = (IN_A_PLUGIN,)
     builder_messages = ("Trying to access weights or a null tensor!",)
     help = "Drop the empty names from the end of the node's inputs, or give the input its default value."
     fixable = True
@@ -30,6 +34,12 @@ class BlankInput(Rule):
             if position < len(node.inputs) and node.inputs[position] is None:
                 message = f"its input {position} is listed with an empty name, which the parser takes for a tensor."
                 yield Hit(node, message, operators.refusals(node.op, feature, "blank"), fixes=_fixes(node, position))
+        for op in sorted(ctx.graph.ops):
+            name = op.rpartition("::")[2]
+            if operators.is_shipped_plugin(name) or (name != op and ctx.plugins & {name, op}):
+                for node in (node for node in ctx.graph.nodes_of(op) if None in node.inputs):
+                    message = f"its input {node.inputs.index(None)} has an empty name, which no plugin may have here."
+                    yield Hit(node, message, IN_A_PLUGIN)
 
 
 def _fixes(node: Node, position: int) -> list[Fix]:

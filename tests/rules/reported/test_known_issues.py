@@ -83,6 +83,18 @@ HAZARDS = [
         [(branch("%b", NORM, "c = Relu(x)"), f"{NORM}; y = Relu(a)")],
     ),
     (
+        "einsum-equation",
+        'y = Einsum<equation="...ij,...jk->...ik">(%f32[5,2,1], %f32[5,3,4])',
+        {"86@trt-10.11": "warning", "86@trt-10.12": None, "86@rtx": None},
+        [("2,1]", "2,3]"), ("3,4]", "1,4]")],
+    ),
+    (
+        "blank-input",
+        "y = EfficientNMS_TRT(%f32[1,8,4], , %f32[1,8,4])",
+        {"86@trt-9.3": "error", "86@trt-10.0": None},
+        [(", ,", ",")],
+    ),
+    (
         "topk-axis",
         "y = ArgMin<axis=0>(%f32[2,2,2,2,2])",
         {"86@trt-8.5": "warning", "86@rtx": None},
