@@ -1,4 +1,3 @@
-
 import pytest
 
 from onnxlint.targets import operators

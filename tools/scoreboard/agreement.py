@@ -15,7 +15,7 @@ from onnxlint.confirm.session import BuilderUnavailable
 from onnxlint.errors import UsageError
 from onnxlint.targets import Target, parse_target
 from onnxlint.targets.releases import format_release
-from tools.scoreboard import conformance, folders, hub, mutations, tally, variations
+from tools.scoreboard import conformance, folders, held_out, hub, tally
 from tools.scoreboard.cases import Case
 from tools.scoreboard.predictions import PEER, peer_blocks, predicted_refusals
 from tools.scoreboard.verdicts import Judge, Verdict, open_judge
@@ -56,7 +56,7 @@ def _pattern(context: click.Context, option: click.Parameter, given: str) -> re.
 )
 @click.option("--op", "ops", multiple=True, help="Only the cases that have this operator.")
 @click.option("--sample", type=click.IntRange(1), help="Only this many cases, drawn with --seed.")
-@click.option("--seed", default=1, show_default=True, help="For the variations, the mutations and --sample.")
+@click.option("--seed", default=1, show_default=True, help="For the generated corpora and --sample.")
 @click.option("--count", default=1500, show_default=True, help="How many variations or mutations to generate.")
 @click.option("--dims", multiple=True, callback=parse_dims, help="PATTERN=MIN,OPT,MAX for a folder's dynamic sizes.")
 @click.option("--recorded", is_flag=True, help="Take verdicts from a folder's truth.json where it has them.")
@@ -82,7 +82,8 @@ def main(
 ) -> None:
     """Recall and precision of the predicted refusals.
 
-    CORPUS is "conformance", "variations", "mutations", "hub" (models from Hugging Face) or a folder of models.
+    CORPUS is "conformance", "variations", "mutations", "misfits", "hub" (models from Hugging Face) or a folder of
+    models. A seed that rules were not tuned on leaves out each model that a tuning seed also has.
     Verdicts are cached in ~/.cache/onnxlint, or in $ONNXLINT_CACHE.
     """
     cases = _load(corpus, seed, count, dims, recorded)
@@ -105,14 +106,12 @@ def main(
 def _load(corpus: str, seed: int, count: int, dims: dict[str, folders.Dims], recorded: bool) -> list[Case]:
     if corpus == "conformance":
         return conformance.cases()
-    if corpus == "variations":
-        return variations.cases(seed, count)
-    if corpus == "mutations":
-        return mutations.cases(seed, count)
+    if corpus in held_out.TUNED_ON:
+        return held_out.generated(corpus, seed, count)
     if corpus == "hub":
         return hub.cases()
     if not Path(corpus).is_dir():
-        raise click.UsageError(f"{corpus} is neither conformance, variations, mutations, hub nor a folder")
+        raise click.UsageError(f"{corpus} is neither conformance, variations, mutations, misfits, hub nor a folder")
     return folders.cases(Path(corpus), dims, recorded)
 
 

@@ -16,7 +16,7 @@ def predicted_refusals(case: Case, targets: Sequence[str], shapes: bool) -> tupl
     smallest, usual, largest = (
         {name: points[index] for name, points in case.profile.items() if shapes} or None for index in range(3)
     )
-    report = onnxlint.lint(case.path, targets, min_shapes=smallest, opt_shapes=usual, max_shapes=largest)
+    report = onnxlint.lint(case.path, targets, min_shapes=smallest, opt_shapes=usual, max_shapes=largest, isolated=True)
     (model,) = report.models
     errors = [f for f in model.findings if f.severity == "error" and f.stage in ("parse", "build")]
     return errors, [*filter(None, [model.error]), *model.problems, *report.problems]

@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 from onnxlint.model.dims import Dim, Shape, Unknown, as_size, derive, symbol
 from onnxlint.model.elements import Node, Scope
-from onnxlint.model.infer.common import ABSENT, Inputs, NotKnownError, first, items, reals, replaced, required
+from onnxlint.model.infer.common import ABSENT, Inputs, NotKnownError, axis_in, first, items, reals, replaced, required
 from onnxlint.model.info import Info
 
 #: Evaluates a body with these arguments and returns its outputs.
@@ -77,16 +77,18 @@ def _passes_condition_on(body: Scope) -> bool:
 
 
 def _scan(node: Node, ins: Inputs, run: RunBody) -> list[Info]:
-    if node.opset < 9:
-        raise NotKnownError  # the first version had a batch axis
-    state_count = len(node.inputs) - required(node, "num_scan_inputs")
-    scanned = ins[state_count : len(node.inputs)]
-    axes = node.attrs.get("scan_input_axes") or [0] * len(scanned)
+    """Opset 8 has lengths first and a batch axis, which TensorRT's parser leaves on the body's inputs."""
+    old = int(node.opset < 9)
+    ins, count = ins[old : len(node.inputs)], required(node, "num_scan_inputs")
+    state_count = len(ins) - count
+    scanned = ins[state_count:]
+    axes = node.attrs.get("scan_input_axes") or [old] * len(scanned)
     arguments = [_varying(info, info.shape) for info in ins[:state_count]]
     for info, axis in zip(scanned, axes, strict=True):
-        arguments.append(_varying(info, info.shape and replaced(info.shape, axis % len(info.shape))))
+        dims = info.shape
+        arguments.append(_varying(info, None if dims is None else replaced(dims, axis_in(axis, len(dims)))))
     results = run(_body(node, "body"), arguments)
-    output_axes = node.attrs.get("scan_output_axes") or [0] * len(results)
+    output_axes = node.attrs.get("scan_output_axes") or [old] * len(results)
     length = first(scanned).dim(axes[0])
     stacked = [_stacked(info, length, axis) for info, axis in zip(results[state_count:], output_axes, strict=False)]
     return arguments[:state_count] + stacked

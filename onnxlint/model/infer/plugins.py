@@ -38,6 +38,7 @@ def _field(node: Node, name: str, default: int | None = None) -> int:
 
 @shape_function("Clip_TRT CustomGeluPluginDynamic CustomSkipLayerNormPluginDynamic DisentangledAttention_TRT")
 @shape_function("GroupNormalizationPlugin InstanceNormalization_TRT LReLU_TRT Normalize_TRT Region_TRT")
+@shape_function("fMHCA GroupNorm LayerNorm")
 def _unchanged(node: Node, ins: Inputs) -> Shapes:
     return ins[0].shape
 
@@ -176,6 +177,21 @@ def _pillars(node: Node, ins: Inputs) -> Shape:
 @shape_function("DecodeBbox3DPlugin", [0, "int32"])
 def _boxes_3d(node: Node, ins: Inputs) -> Shapes:
     return [(ins[0].dim(0), _open(node), 9), (ins[0].dim(0),)]
+
+
+@shape_function("fMHA_V2")
+def _packed_attention(node: Node, ins: Inputs) -> Shape:
+    return ins[0].dim(0), ins[0].dim(1), ins[0].dim(2), ins[0].dim(4)
+
+
+@shape_function("SeqLen2Spatial")
+def _as_image(node: Node, ins: Inputs) -> Shapes:
+    return ins[3].shape
+
+
+@shape_function("SplitGeLU")
+def _gated(node: Node, ins: Inputs) -> Shape:
+    return replaced(shape(ins[0], 3), 2, d.floordiv(ins[0].dim(2), 2))
 
 
 @shape_function("CustomFCPluginDynamic")

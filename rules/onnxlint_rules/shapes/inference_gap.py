@@ -2,9 +2,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from onnxlint.api import Context, Graph, Hit, Node, Rule, Value, carried_over, rtx, warning
+from onnxlint_rules.shapes._misfits import builder_may_take
 
-#: The builder may take these though their shapes conflict. Any other conflict is an error of its own.
-TOLERATED = ("AveragePool", "LpPool", "MaxPool", "Split")
 MOST_NAMED = 3
 CUSTOM_HELP = (
     "Declare the type and the shape of its outputs in the model's value_info, or register a shape function for it "
@@ -32,8 +31,8 @@ class InferenceGap(Rule):
     def check_graph(self, ctx: Context) -> Iterator[Hit]:
         inferred = ctx.graph.declared
         for gap, hidden in _hidden_by_gap(ctx.graph).items() if inferred.gaps else ():
-            if gap in inferred.conflicts and gap.op not in TOLERATED:
-                continue
+            if gap in inferred.conflicts and not builder_may_take(gap):
+                continue  # that is an error of its own
             count = "the node" if len(hidden) == 1 else f"the {len(hidden):,} nodes"
             custom = gap.domain or gap.op in ctx.plugins
             yield Hit(

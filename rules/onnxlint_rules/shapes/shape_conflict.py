@@ -2,14 +2,13 @@ from collections.abc import Iterator
 
 from onnxlint.api import Case, Context, Hit, Node, Rule, Shape, error, format_shape, operators, trt
 from onnxlint_rules._evidence import AT_PARSE, BUILD_ERROR, HEADER, PARSE_ERROR
+from onnxlint_rules.shapes._misfits import builder_may_take
 
 #: For a node that other runtimes may take, so that classic TensorRT may too.
 ONLY_SEEN_ON_RTX = Case("An empty vector in a Concat", *AT_PARSE)
 UNEVEN = Case("A Split into parts that are too small", PARSE_ERROR, *operators.checked("Split can't be even"))
 #: Checked only when building.
 LATE = ("Expand",)
-#: TensorRT takes a pool whose window doesn't fit, and a Split that leaves some of its axis over.
-UNCHECKED = ("AveragePool", "LpPool", "MaxPool", "Split")
 SCALED_BY_CHANNEL = ("BatchNormalization", "InstanceNormalization")
 WHEN_BUILDING = Case(
     "Expand, TopK, the sizes of a Split, or the scale of a layer or instance norm",
@@ -41,7 +40,7 @@ class ShapeConflict(Rule):
 
     def check_graph(self, ctx: Context) -> Iterator[Hit]:
         for node, reason in ctx.graph.declared.conflicts.items():
-            if node.op not in UNCHECKED and node.op not in ctx.plugins and not _has_own_rule(node):
+            if not builder_may_take(node) and node.op not in ctx.plugins and not _has_own_rule(node):
                 yield Hit(node, f"{reason}.", WHEN_BUILDING if node.op in LATE else None)
 
     def check(self, node: Node, ctx: Context) -> Iterator[Hit]:
