@@ -45,10 +45,7 @@ class Conversion:
 
     def edit(self, keep: Collection[Node]) -> Edit:
         planner, plan = self.planner, self.planner.plan(keep)
-        for value in self.graph.outputs if planner.hazards else ():
-            peak = planner.hazards.peaks.get(value, 0) if planner.hazards else 0
-            if value.dtype == "float16" and peak > FLOAT16_MAX:
-                raise NotFixableError(f"the output '{value.name}' reaches {peak:,.0f}, so it must be exported as FP32")
+        self._check_ranges(plan)
         scopes = dict.fromkeys(node.scope for node in self.graph.nodes)
         edit = Edit(self.graph.main.nodes[0])
         edit.parts = [part for scope in scopes if (part := _Writer(self, plan, scope).edit)]
@@ -60,6 +57,17 @@ class Conversion:
         optional = sorted(plan.narrow - planner.required - planner.guards, key=lambda node: node.index)
         edit.retreat = Retreat({node: planner.work.get(node, 0) / total for node in optional}, self.edit)
         return edit
+
+    def _check_ranges(self, plan: Plan) -> None:
+        """Refuse a plan that must hold in FP16 what is known not to fit."""
+        peaks = self.planner.hazards.peaks if self.planner.hazards else {}
+        for value in self.graph.outputs:
+            if value.dtype == "float16" and (peak := peaks.get(value, 0)) > FLOAT16_MAX:
+                raise NotFixableError(f"the output '{value.name}' reaches {peak:,.0f}, so it must be exported as FP32")
+        for value in (value for node in self.planner.required.difference(plan.shifts) for value in node.operands):
+            if (peak := peaks.get(value, 0)) > FLOAT16_MAX:
+                advice = "with --inputs, a Conv or a matrix product can be scaled to fit"
+                raise NotFixableError(f"'{value.name}' holds {peak:g}, which is beyond the range of FP16; {advice}")
 
     def constant(self, value: Value, dtype: str, shift: int) -> Constant:
         if (value, dtype, shift) not in self._constants:

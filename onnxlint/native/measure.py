@@ -125,6 +125,7 @@ class _Probed(Runnable):
     def _hand_out(self, target: pb.GraphProto, parts: Sequence[str]) -> None:
         vector = target.output.add(name=self._node(target, "Concat", self._blank([None]), *parts, axis=0))
         vector.type.tensor_type.elem_type = CODES["float32"]
+        vector.type.tensor_type.shape.dim.add()
 
     def _blank(self, readings: Sequence[object]) -> str:
         return self._constant(np.full(len(readings), -np.inf), "float32")

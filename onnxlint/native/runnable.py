@@ -76,6 +76,11 @@ class Runnable:
                 self._add(target, node)
         for position, value in enumerate(scope.outputs):
             self._declare(target.output.add(), value)
+            if scope.owner is not None and scope.owner.op == "Scan" and value.shape is not None:
+                shape = target.output[-1].type.tensor_type.shape  # the runtime allocates a Scan's outputs first
+                shape.SetInParent()
+                for dim in value.shape:
+                    shape.dim.add(dim_value=dim if isinstance(dim, int) else None)
             target.output[-1].name = f"out{position}_{id(scope)}"
             target.node.add(op_type="Identity", input=[self._name(value)], output=[target.output[-1].name])
 

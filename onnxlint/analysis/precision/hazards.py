@@ -117,6 +117,6 @@ def _mixes(node: Node) -> bool:
     return node.op in PRODUCTS and not (node.op == "MatMul" and node.data.info.dim(-1) == 1)
 
 
-def halvings(peak: float, limit: float = LIMIT) -> int:
-    """How often `peak` must be halved to be within `limit`."""
-    return math.ceil(math.log2(peak / limit)) if peak > limit else 0
+def halvings(peak: float) -> int:
+    """How often `peak` must be halved to be within `LIMIT`."""
+    return math.ceil(math.log2(peak / LIMIT)) if peak > LIMIT else 0

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from onnxlint.analysis import walks
 from onnxlint.analysis.precision.divisors import divisors
 from onnxlint.model.elements import Node
 
 SQUARING = ("Mul", "Pow", "ReduceL2", "ReduceSumSquare")
 #: What may stand between the steps: an epsilon, a clip, a constant factor, a broadcast.
-_ADJUSTING = ("Abs", "Add", "Clip", "Div", "Expand", "Identity", "Max", "Min", "Mul", "Reshape", "Unsqueeze")
-_MOST_ADJUSTMENTS = 3
+_ADJUSTING = ("Abs", "Add", "Clip", "Div", "Expand", "Max", "Min", "Mul", "Reshape", "Unsqueeze")
+_MOST_ADJUSTMENTS, _NOOP_COST = 3, 0.125
 
 
 def is_square(node: Node) -> bool:
@@ -19,7 +20,9 @@ def is_square(node: Node) -> bool:
         return True
     if node.op not in SQUARING or len(node.operands) != 2:
         return False
-    return (node.operands[1].scalar() or 0) >= 2 if node.op == "Pow" else node.operands[1] is node.data
+    if node.op == "Pow":
+        return (node.operands[1].scalar() or 0) >= 2
+    return walks.origin(node.operands[1]) is walks.origin(node.data)
 
 
 def norm_from(square: Node) -> list[Node]:
@@ -50,12 +53,13 @@ def _divides(node: Node) -> bool:
     return any(not value.is_constant for value in divisors(node)[:1])
 
 
-def _path(start: Node, is_step: Callable[[Node], bool], adjustments: int) -> list[Node]:
-    users = [user for user in start.result.consumers if user.scope is start.scope]
+def _path(start: Node, is_step: Callable[[Node], bool], adjustments: float) -> list[Node]:
+    users = [user for user in start.result.consumers if user.scope is start.scope and user.index > start.index]
     for user in users:
         if is_step(user):
             return [user]
-    for user in users if adjustments else ():
-        if user.op in _ADJUSTING and (rest := _path(user, is_step, adjustments - 1)):
+    for user in users if adjustments > 0 else ():
+        cost = _NOOP_COST if walks.is_noop(user) else 1 if user.op in _ADJUSTING else None
+        if cost and (rest := _path(user, is_step, adjustments - cost)):
             return [user, *rest]
     return []

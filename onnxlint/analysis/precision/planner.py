@@ -125,6 +125,8 @@ class Planner:
         for node in products:
             if (costly or node in self.required) and (shifts := _shifts(node, hazards)):
                 self._pins[node], self._shifts[node] = True, shifts
+            elif self._prefers_narrow and node not in risked:  # the target's own rule has other fixes for it
+                self.required.discard(node)
 
     def _pin_norms(self) -> None:
         """A spelled-out norm has one type, which is FP32 unless the samples show that all of it fits."""
@@ -172,11 +174,9 @@ def _shifts(node: Node, hazards: RangeHazards) -> tuple[int, int] | None:
     factors = node.operands[:2]
     peaks = [hazards.peaks.get(value, 0) for value in factors]
     result = max(hazards.peaks.get(value, 0) for value in (node.result, *node.operands[2:]))
-    if not all(map(math.isfinite, (*peaks, result))):
+    if node.result not in hazards.peaks or not all(map(math.isfinite, (*peaks, result))):
         return None
     shifts = [halvings(peak) for peak in peaks]
-    if node.result not in hazards.peaks:  # nothing shows how large it gets, so the factors leave it all the range
-        shifts = [shift and halvings(peak, 1) for shift, peak in zip(shifts, peaks, strict=True)]
     while sum(shifts) < halvings(result):
         left = [peak / 2**shift for peak, shift in zip(peaks, shifts, strict=True)]
         shifts[max((0, 1), key=lambda i: (factors[i].tensor is not None and left[i] > 1, left[i]))] += 1

@@ -1,5 +1,4 @@
 from collections.abc import Iterator
-from itertools import pairwise
 
 import numpy as np
 
@@ -14,6 +13,8 @@ from onnxlint.api import (
     Ref,
     Rule,
     Value,
+    note,
+    precision,
     static,
     trt,
     walks,
@@ -24,12 +25,18 @@ ISSUE = "https://github.com/NVIDIA/TensorRT/issues/2564"
 UNDER_FLAG = Case(
     "An FP32 graph, with `--precision fp16`", warning("result", "reported", trt(last="10.16"), source=ISSUE)
 )
-#: From the square to the normalized value, as (operators, whether the step may be missing).
-STEPS = ((("ReduceMean", "ReduceSum"), False), (("Add",), True), (("Sqrt",), False), (("Div", "Reciprocal"), False))
+IN_RANGE = Case("With `--inputs`, if the samples stay in range", note("result", "reported", source=ISSUE))
+IN_RANGE_UNDER_FLAG = Case("The same, for an FP32 graph", note("result", "reported", trt(last="10.16"), source=ISSUE))
+#: For a norm that is FP16 in the model.
+ADVICE = {
+    "LayerNorm": "Use nn.LayerNorm and export at opset 17 or later, or normalize x.float() and cast the result back.",
+    "RMSNorm": "Compute the variance from x.float(), and cast the normalized result back.",
+    "norm": "Take the norm of x.float(), as in F.normalize(x.float()), and cast the result back.",
+}
 
 
 class Fp16DecomposedNorm(Rule):
-    """A LayerNorm or RMSNorm is spelled out in FP16, so its squares can overflow.
+    """A LayerNorm, RMSNorm or L2 norm is spelled out in FP16, so its squares can overflow.
 
     ## Why
 
@@ -37,67 +44,56 @@ class Fp16DecomposedNorm(Rule):
     the square of anything above 256 is infinite, and transformers have such activations. The engine builds,
     and returns zeros, NaNs or poor results. With `--precision fp16` the same happens to an FP32 graph.
 
+    A clip, an Abs, or a Pow for the root makes no difference. Nor does ReduceL2, which the parser spells out.
+
     ## Fix
 
     Safe. A LayerNorm becomes the fused operator at opset 17 and later. Otherwise the pattern runs in FP32.
     """
 
     id = "fp16-decomposed-norm"
-    ops = ("Mul", "Pow")
+    ops = precision.SQUARING
     claims = (warning("result", "reported", source=ISSUE),)
-    cases = (UNDER_FLAG,)
+    cases = (UNDER_FLAG, IN_RANGE, IN_RANGE_UNDER_FLAG)
     builder_messages = (
         "Detected layernorm nodes in FP16.",
         "Running layernorm after self-attention in FP16 may cause overflow.",
     )
-    help = "Use nn.LayerNorm and export at opset 17 or later, or normalize x.float() and cast the result back."
+    help = ADVICE["LayerNorm"]
     fixable = True
 
     def check(self, node: Node, ctx: Context) -> Iterator[Hit]:
         half = node.data.dtype == "float16"
         if not half and not (node.data.dtype == "float32" and "fp16" in ctx.precision):
             return
-        pattern = _pattern(node)
-        if pattern:
-            centring = _centring(pattern)
-            fixes = []
-            if centring and node.opset >= 17 and _trailing_shape(pattern[1]):
-                fixes.append(Fix("safe", "Use LayerNormalization", lambda: _fused(centring, pattern)))
-            if half:
-                fixes.append(Fix("safe", "Normalize in FP32", lambda: _in_float32(pattern)))
-            if any(earlier.result not in later.inputs for earlier, later in pairwise(pattern)):
-                fixes = []  # a no-op inside the pattern would stay in FP16
-            where = "in FP16" if half else "in FP16 under --fp16"
-            message = (
-                f"this spelled-out {'LayerNorm' if centring else 'RMSNorm'} squares {where}: above 256 it overflows."
-            )
-            yield Hit(node, message, None if half else UNDER_FLAG, related=[*centring, *pattern], fixes=fixes)
+        pattern = precision.norm_from(node)
+        if not pattern:
+            return
+        steps = [each for each in pattern if not walks.is_noop(each)]
+        centring = _centring(steps)
+        kind = "LayerNorm" if centring else "RMSNorm" if any(each.op == "ReduceMean" for each in pattern) else "norm"
+        fixes = []
+        if centring and node.opset >= 17 and _trailing_shape(steps[1]):
+            fixes.append(Fix("safe", "Use LayerNormalization", lambda: _fused(centring, steps)))
+        if half:
+            fixes.append(Fix("safe", "Normalize in FP32", lambda: _in_float32(pattern)))
+        message = f"this spelled-out {kind} squares in FP16{'' if half else ' under --fp16'}: above 256 it overflows."
+        case = None if half else UNDER_FLAG
+        peak = max(ctx.ranges.inside(each.result) for each in pattern)
+        if ctx.ranges[node.result] and peak <= precision.NEAR_LIMIT:
+            message += " On your samples it stays in range."
+            case = IN_RANGE if half else IN_RANGE_UNDER_FLAG
+        advice = ADVICE[kind] if half else _under_flag(kind)
+        yield Hit(node, message, case, advice, [*centring, *pattern], fixes)
 
 
-def _pattern(square: Node) -> list[Node]:
-    if len(square.operands) != 2:
-        return []
-    if not (square.operands[1].scalar() == 2 if square.op == "Pow" else _are_one(*square.operands)):
-        return []
-    pattern = [square]
-    for ops, optional in STEPS:
-        users = [user for user in walks.users(pattern[-1].result, ops) if user.scope is square.scope]
-        if ops == ("Sqrt",) and (powers := _inverse_roots(pattern[-1].result)):
-            return [*pattern, powers[0]]
-        if not users and not optional:
-            return []
-        pattern += users[:1]
-    return pattern
-
-
-def _are_one(first: Value, second: Value) -> bool:
-    return walks.origin(first) is walks.origin(second)
-
-
-def _inverse_roots(variance: Value) -> list[Node]:
-    """`variance ** -0.5`, which stands for both the Sqrt and the Div."""
-    powers = [user for user in walks.users(variance, ["Pow"]) if user.scope is variance.scope]
-    return [power for power in powers if power.operands[-1].scalar() == -0.5]
+def _under_flag(kind: str) -> str:
+    """The norm is FP32 already, so a cast in the source changes nothing."""
+    fused = "Use nn.LayerNorm and export at opset 17 or later. Otherwise pin" if kind == "LayerNorm" else "Pin"
+    return (
+        f"{fused} the norm's layers, since --fp16 overrides the model's FP32: --precisionConstraints=obey "
+        "--layerPrecisions=NAME:fp32. With --inputs, fp16-overflow lists the layers that need it."
+    )
 
 
 def _axes(mean: Node) -> list[int]:
@@ -106,7 +102,7 @@ def _axes(mean: Node) -> list[int]:
 
 def _centring(pattern: list[Node]) -> list[Node]:
     """The ReduceMean and Sub that make the pattern a LayerNorm."""
-    sub = pattern[0].data.made_by("Sub")
+    sub = pattern[0].data.made_by("Sub") if pattern[0].op in ("Mul", "Pow") else None
     mean = sub.operands[-1].made_by("ReduceMean") if sub else None
     return [mean, sub] if sub and mean and mean.data is sub.data and _axes(mean) == _axes(pattern[1]) else []
 
@@ -122,7 +118,9 @@ def _fused(centring: list[Node], pattern: list[Node]) -> Edit:
     addends = [value.scalar() for node in pattern if node.op == "Add" for value in node.operands if value.is_constant]
     numerator = divide.data.made_by("Sub")
     complete = divide.op == "Div" and numerator is not None and numerator.inputs == centring[1].inputs
-    if not complete or None in addends or len(addends) != len(pattern) - 4:
+    plain = [node.op for node in pattern[1:] if node.op != "Add"] == ["ReduceMean", "Sqrt", "Div"]
+    plain = plain and pattern[-2].op == "Sqrt" and pattern[0].operands[1].scalar() in (2, None)
+    if not (complete and plain) or None in addends or len(addends) != len(pattern) - 4 or len(addends) > 1:
         raise NotFixableError("the pattern is not quite a LayerNormalization")
     edit, shape = Edit(*centring, *pattern), _trailing_shape(pattern[1]) or ()
     ones = edit.constant(np.ones(shape), source.dtype or "float32")
@@ -138,7 +136,8 @@ def _in_float32(pattern: list[Node]) -> Edit:
         for value in node.operands:
             if value.dtype == "float16" and value not in wide:
                 wide[value] = edit.cast(value, "float32")
-        wide[node.result] = edit.copy(node, [value and wide.get(value, value) for value in node.inputs])
+        inputs = [value and wide.get(value, value) for value in node.inputs]
+        wide[node.result] = wide[node.data] if walks.is_noop(node) else edit.copy(node, inputs)
         if node is pattern[-1] or node.result.leaves_scope or len(node.result.consumers) > 1:
             edit.cast(wide[node.result], "float16", into=node.result)
     return edit

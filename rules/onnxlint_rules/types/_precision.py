@@ -1,10 +1,8 @@
-"""When FP32 on Turing is only apparent, and how to make it FP16."""
-
-from collections.abc import Collection, Iterable
+"""When FP32 on Turing is only apparent, and which weights fit FP16."""
 
 import numpy as np
 
-from onnxlint.api import FLOAT16_MAX, WIDE_TYPES, Array, Edit, Node, NotFixableError, Ref, Value, kinds, walks
+from onnxlint.api import FLOAT16_MAX, Array, Node, NotFixableError, Value, kinds, walks
 
 #: The builder folds a Cast across these. Here a no-op such as Identity stops it.
 BETWEEN = kinds.SHUFFLES - kinds.RENAMES
@@ -42,31 +40,3 @@ def within_half_range(name: str, array: Array) -> Array:
     if lost.size:
         raise NotFixableError(f"'{name}' holds {lost.max():g}, which is beyond the range of FP16")
     return np.where(np.isfinite(array), np.clip(array, -FLOAT16_MAX, FLOAT16_MAX), array)
-
-
-def in_half(nodes: Iterable[Node], masks: Collection[Value] = ()) -> Edit:
-    """Run these nodes in FP16, with Casts only where a value enters or leaves them. `masks` are clamped."""
-    ordered = sorted(nodes, key=lambda node: node.index)
-    inside = set(ordered)
-    edit = Edit(*ordered)
-    half: dict[Value, Ref] = {}
-    for node in ordered:
-        for value in node.operands:
-            if value.dtype in WIDE_TYPES and value not in half:
-                half[value] = _narrowed(edit, value, value in masks)
-        wide = [value for value in node.results if value.dtype in WIDE_TYPES]
-        half.update((value, edit.fresh()) for value in wide)
-        inputs, outputs = ([v and half.get(v, v) for v in values] for values in (node.inputs, node.outputs))
-        edit.copy(node, inputs, outputs)
-        for value in wide:
-            if value.leaves_scope or not inside.issuperset(value.consumers):
-                edit.cast(half[value], value.dtype or "float32", into=value)
-    return edit
-
-
-def _narrowed(edit: Edit, value: Value, is_mask: bool) -> Ref:
-    if value.tensor is not None:
-        return edit.constant(within_half_range(value.name, edit.weights(value)), "float16")
-    if is_mask:  # half the range, so that adding a score can't overflow
-        return edit.cast(edit.add("Max", value, edit.constant(-FLOAT16_MAX / 2, value.dtype or "float32")), "float16")
-    return edit.cast(value, "float16")

@@ -17,7 +17,7 @@ from onnxlint.api import (
     static,
     windows,
 )
-from onnxlint_rules.types._precision import absorbs_casts, half_source, in_half
+from onnxlint_rules.types._precision import absorbs_casts, half_source
 
 REPORT = "https://github.com/pytorch/TensorRT/pull/4644"
 REFUSED = error("build", "measured", rtx("1.7", sm=75))
@@ -53,20 +53,35 @@ class TuringConv3d(Rule):
     fixable = True
 
     def check(self, node: Node, ctx: Context) -> Iterator[Hit]:
-        if len(node.operands) < 2 or 5 not in (node.data.rank, node.operands[1].rank):
+        if not _is_3d(node):
             return
         forward, weights = node.op == "Conv", node.operands[1]
-        upcast = half_source(weights)
-        absorbed = absorbs_casts(node, node.operands[:2]) and not (forward and upcast and upcast.tensor is not None)
-        refused = node.data.dtype in WIDE_TYPES and not absorbed and node.result.info.volume != 0
+        refused = _is_refused(node)
         fixes = []
         if forward and static(weights.shape) and not windows.pads_to_same(node):
             fixes.append(Fix("safe", "Replace it with a sum of 2D Convs", lambda: _sum_of_2d(node)))
         if refused:
-            fixes.append(Fix("unsafe", "Run it in FP16", lambda: in_half([node]), "This was not run on Turing."))
+            caveat = f"This was not run on Turing. {ctx.ranges.caveat}".strip()
+            fixes.append(Fix("unsafe", "Run it in FP16", lambda: _in_half(ctx), caveat))
         claims = (None if refused else IN_FP16) if forward else TRANSPOSED if refused else ()
         message = f"it is a 3D convolution in {node.data.dtype}, which TensorRT-RTX lacks on Turing."
         yield Hit(node, message, claims, fixes=fixes)
+
+
+def _is_3d(node: Node) -> bool:
+    return len(node.operands) >= 2 and 5 in (node.data.rank, node.operands[1].rank)
+
+
+def _is_refused(node: Node) -> bool:
+    upcast = half_source(node.operands[1])
+    stored = node.op == "Conv" and upcast is not None and upcast.tensor is not None
+    absorbed = absorbs_casts(node, node.operands[:2]) and not stored
+    return node.data.dtype in WIDE_TYPES and not absorbed and node.result.info.volume != 0
+
+
+def _in_half(ctx: Context) -> Edit:
+    convs = ctx.graph.nodes_of(*TuringConv3d.ops)
+    return ctx.convert("float16", [node for node in convs if node.live and _is_3d(node) and _is_refused(node)])
 
 
 def _sum_of_2d(node: Node) -> Edit:

@@ -9,7 +9,6 @@ from onnxlint.api import (
     Context,
     Edit,
     Fix,
-    Graph,
     Hit,
     Node,
     Ref,
@@ -17,19 +16,15 @@ from onnxlint.api import (
     Value,
     error,
     kinds,
-    masks,
     rtx,
     static,
-    walks,
 )
-from onnxlint_rules.types._precision import absorbs_casts, half_source, in_half
+from onnxlint_rules.types._precision import absorbs_casts
 
 REPORT = "https://github.com/pytorch/TensorRT/pull/4546"
 REFUSED = error("build", "measured", rtx("1.7", sm=75))
 NO_CONTEXT = error("run", "reported", rtx(last="1.6", sm=75), source=REPORT, caveat="It builds, but gives no context.")
 ZEROS = error("result", "reported", rtx(last="1.6", sm=75), source=REPORT, caveat="It builds, then returns all zeros.")
-#: What may share an FP16 region with the GEMMs. Powers, sums and exponentials overflow, and stay FP32.
-BETWEEN = (kinds.MOVES | kinds.MODERATE | {"LayerNormalization", "Softmax"}) - kinds.CASTS
 DYNAMIC = Case("An input of the model has a dynamic shape", REFUSED, ZEROS)
 
 
@@ -50,8 +45,8 @@ class TuringFp32Gemm(Rule):
 
     Safe, for an outer product: Mul.
     Safe, for constant weights: a 1x1 Conv, which keeps FP32 and builds. It has not been run on Turing.
-    Unsafe, for the rest: each connected region runs in FP16, with Casts only at its edges. Casts around each
-    single MatMul would break the fusion of attention.
+    Unsafe, for the rest: they run in FP16, and so does what lies between them, since Casts around each single MatMul
+    would break the fusion of attention. With `--inputs`, one that would overflow is scaled by a power of two.
     """
 
     id = "turing-fp32-gemm"
@@ -61,7 +56,10 @@ class TuringFp32Gemm(Rule):
         "Cannot compile operation '...' for Turing (SM75): FP32 GEMM is not supported",
         "cuDNN graph compilation failed: No valid engine configs for Matmul_",
     )
-    help = "Export in FP16 (model.half(), with half inputs), or deploy on Turing with classic TensorRT."
+    help = (
+        "Convert to mixed FP16 (--precision fp16 --fix --unsafe-fixes, with --inputs, as model.half() may overflow), "
+        "or deploy on Turing with classic TensorRT."
+    )
     fixable = True
 
     def check_graph(self, ctx: Context) -> Iterator[Hit]:
@@ -70,8 +68,9 @@ class TuringFp32Gemm(Rule):
         ]
         faulty = [node for node in products if _runs_in_fp32(node)]
         dynamic = any(static(value.shape) is None for value in ctx.graph.inputs)
+        in_half = Fix("unsafe", "Run the products in FP16", partial(ctx.convert, "float16", faulty), ctx.ranges.caveat)
         for node in faulty:
-            fixes = [Fix("unsafe", "Run it and its neighbours in FP16", partial(_half_region, node, faulty, ctx.graph))]
+            fixes = [in_half]
             if _is_outer_product(node):
                 fixes.insert(0, Fix("safe", "Replace it with a broadcast Mul", partial(_as_mul, node)))
             elif _has_constant_matrix(node):
@@ -150,14 +149,3 @@ def _as_conv(node: Node) -> Edit:
         addend = bias if beta == 1 else edit.add("Mul", bias, edit.constant(beta, "float32"))
         edit.add("Add", result, addend, into=node.result)
     return edit
-
-
-def _half_region(start: Node, faulty: list[Node], graph: Graph) -> Edit:
-    """`start`, and what lies in its scope on paths to a faulty product, from another one or from an FP16 value."""
-    products = [node for node in faulty if node.scope is start.scope]
-    others = [node for node in start.scope.nodes if node.op in BETWEEN and not node.result.is_shape_tensor]
-    sources = [*products, *(node for node in others if any(map(half_source, node.operands)))]
-    region = walks.component(graph, start, walks.between(graph, sources, products, [*products, *others]))
-    finder = masks.MaskFinder()
-    entering: list[Value] = [v for node in region for v in node.operands if v.producer not in region]
-    return in_half(region, {value for value in entering if finder.source(value)})

@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 from tests.rules.inline import branch, inline, loop
@@ -102,3 +103,10 @@ def test_weights_beyond_fp16_are_not_narrowed(case):
     repair, after = case(inline("y = MatMul($f32[4,8]{1e6}, %f32[8,8])", 20)).fixed(TURING, unsafe_fixes=True)
     assert after is None
     assert "beyond the range of FP16" in repair.declined[0].reason
+
+
+def test_with_samples_a_product_that_overflows_is_scaled(case, samples):
+    product, x = case(inline("y = MatMul(%x:f32[8,8], x)", 20)), np.full((8, 8), 255, "float32")
+    _, after = product.fixed(TURING, unsafe_fixes=True, inputs=samples(x=x))
+    after.assert_builds(TURING)
+    assert after.exact(x=x)[0] == pytest.approx(8 * 255**2, rel=1e-3)

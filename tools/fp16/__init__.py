@@ -1,0 +1,1 @@
+"""Score --inputs and the conversion to FP16 on pretrained models."""
