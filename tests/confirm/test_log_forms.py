@@ -72,3 +72,10 @@ def test_the_middle_of_a_long_log_is_read_and_little_is_kept(monkeypatch, codec,
     assert (log.outcome, log.stage, log.sm) == (outcome, stage, 110)
     assert ["né" in error for error in log.errors] == [True] * (outcome == "failed")
     assert len(log.messages) < 150
+
+
+def test_a_flood_of_like_lines_hides_nothing():
+    flood = [line for n in range(150) for line in (f"[W] Skipping tactic {n:#x}", f"[I] Step {n}")]
+    log = parse_log(trtexec_log(*flood, no_implementation("a"), *flood))
+    assert (log.outcome, len(log.errors), log.sm) == ("failed", 1, 110)
+    assert len(log.messages) < 20

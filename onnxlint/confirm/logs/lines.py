@@ -2,11 +2,14 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 
 LONGEST_LINE = 50_000
 LONGEST_PREFIX = 400
+#: Lines that differ only in numbers are a flood if one block has more of them than this.
+FLOOD = 100
 
 _ESCAPES = re.compile(
     r"\x1b\[8mha:[\w+/=]{0,4000}"  # a note that Jenkins hides in the line
@@ -15,6 +18,7 @@ _ESCAPES = re.compile(
 _ESCAPE_STARTS = ("\x1b", "\u241b", "^[", "#033")
 _INVISIBLE = re.compile("[\x00-\x08\x0e-\x1f\x7f\u200b-\u200f\u2060\ufeff]")
 _TYPOGRAPHY = str.maketrans({"\xa0": " ", "\u202f": " ", "\u2026": "...", "\u201c": '"', "\u201d": '"'})
+_NO_NUMBERS = str.maketrans("", "", "0123456789abcdef")
 # Where Docker, journalctl and log collectors keep the line in a JSON record.
 _RECORD_KEYS = ("log", "MESSAGE", "message", "msg", "textPayload")
 
@@ -33,15 +37,30 @@ _PREFIX_PART = re.compile(r"(?P<varies>[^\W_]*\d[^\W_]*|stdout|stderr)|(?P<space
 
 
 def clean_lines(block: str) -> list[str]:
-    """A block's lines, without colours, JSON wrappers and most verbose messages."""
+    """A block's lines, without colours, JSON wrappers, floods and most verbose messages."""
     lines = _split(block)
     if any(line.startswith('{"') for line in lines[:50]):
         lines = _split("\n".join(map(_unpack, lines)))
     # Verbose messages can run to gigabytes. The last of a row is kept, for what a crash adds to it.
-    return [
-        line if line.isascii() else line.translate(_TYPOGRAPHY)
+    lines = [
+        line
         for line, following in zip(lines, [*lines[1:], ""], strict=False)
         if "[V] " not in line or "[V] " not in following or "[E] " in line or "suff" in line or "budget" in line
+    ]
+    if block.count("&&&& RUNNING") < 2:
+        lines = _without_floods(lines)
+    return [line if line.isascii() else line.translate(_TYPOGRAPHY) for line in lines]
+
+
+def _without_floods(lines: list[str]) -> list[str]:
+    """A row of such lines is cut to its ends, and to the last of each kind."""
+    forms = "\n".join(lines).translate(_NO_NUMBERS).split("\n")
+    counts, last = Counter(forms), {form: at for at, form in enumerate(forms)}
+    is_flood = [False, *(counts[form] > FLOOD for form in forms), False]
+    return [
+        line
+        for at, line in enumerate(lines)
+        if not (is_flood[at] and is_flood[at + 1] and is_flood[at + 2]) or last[forms[at]] == at
     ]
 
 
