@@ -1,6 +1,6 @@
 """All that a rule may import. docs/writing-a-rule.md shows how to use it."""
 
-from onnxlint.analysis import kinds, masks, parsing, precision, qdq, scopes, walks, windows
+from onnxlint.analysis import kinds, masks, parsing, precision, qdq, scopes, sizes, walks, windows
 from onnxlint.analysis.cache import per_graph
 from onnxlint.analysis.shape_tensors import shape_sources
 from onnxlint.check.context import Context
@@ -76,6 +76,7 @@ __all__ = [
     "shape_function",
     "shape_operands",
     "shape_sources",
+    "sizes",
     "static",
     "trt",
     "volume",

@@ -7,6 +7,7 @@ from typing import Any
 
 import onnx
 
+from onnxlint.analysis.sizes.named import apply_named
 from onnxlint.check.checker import Checker
 from onnxlint.check.registry import instantiate
 from onnxlint.check.rule import Rule
@@ -47,7 +48,7 @@ def check(rule: type[Rule], source: StrPath | onnx.ModelProto, targets: Words = 
     else:
         file = ModelFile(Path(source))
     options = Options().under(read_layer(OPTIONS, {"targets": targets, **keywords}))
-    graph = Graph(file, options.profile)
+    graph = apply_named(Graph(file, options.profile))
     if graph.misfits:
         raise ValueError(" ".join(graph.misfits.values()))
     checker = Checker([instantiate(rule)], select_targets(options.targets).targets)

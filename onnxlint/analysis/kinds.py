@@ -47,6 +47,7 @@ LOGIC = _ops(
     "And BitwiseAnd BitwiseNot BitwiseOr BitwiseXor Equal Greater GreaterOrEqual IsInf IsNaN Less"
     " LessOrEqual Not Or Where Xor"
 )
+BROADCASTING = ARITHMETIC | (LOGIC - _ops("BitwiseNot IsInf IsNaN Not")) | _ops("BitShift Mean Mod PRelu")
 POINTWISE = (
     ARITHMETIC
     | SIMPLE_FUNCTIONS

@@ -68,7 +68,7 @@ class Checker:
             raise TypeError(f"a rule must yield Hit objects, not {type(hit).__name__}")
         if hit.where is not None and not hit.where.scope.parsed:
             return
-        node = _node_of(hit.where)
+        node, is_far_off = _node_of(hit.where), hit.bound is not None and not hit.bound.is_in_reach
         name = node.label if node else hit.where.name if hit.where else None
         for claim, targets in self._assign(rule.claims if hit.claims is None else hit.claims):
             if hit.where and not hit.where.live and claim.stage != "parse" and not hit.even_if_dead:
@@ -87,8 +87,9 @@ class Checker:
                 related=tuple(other.label for other in hit.related),
                 reference=claim.source,
                 fix=FixOffer(hit.fixes[0].safety, hit.fixes[0].summary) if hit.fixes else None,
-                undecided=hit.undecided and claim.severity != "note",
-                hidden=claim.severity == "note",
+                undecided=hit.undecided and claim.severity != "note" and not is_far_off,
+                hidden=claim.severity == "note" or is_far_off,
+                bound=hit.bound if claim.severity != "note" else None,
                 subject=node,
                 rewrites=hit.fixes,
             )

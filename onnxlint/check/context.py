@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterator, Sequence
+from itertools import islice
 from typing import TYPE_CHECKING, Protocol, TypeAlias
 
 from onnxlint.analysis.precision import Ranges
+from onnxlint.analysis.sizes import dim_flags, left_open
+from onnxlint.analysis.sizes.bounds import bound
 from onnxlint.check.rule import Hit
 from onnxlint.model.dims import Dim, Unknown
 from onnxlint.model.elements import Node, Value
@@ -21,6 +24,9 @@ if TYPE_CHECKING:
     from onnxlint.check.edit import Edit
 
 Measure: TypeAlias = Callable[[Evaluation], Dim]
+
+_MOST_INPUTS = 3
+_MOST_DIMENSIONS = 5
 
 
 class BuildChoices(Protocol):
@@ -114,7 +120,7 @@ class Context:
                 yield Hit(where, message, claims)
                 return
         if unknown is not None:
-            yield self.undecided(where, f"{what} must be at most {most:,}", unknown, claims)
+            yield self.unbounded(where, f"{what} must be at most {most:,}", [unknown], most, claims)
 
     @staticmethod
     def describe(at: Evaluation) -> str:
@@ -122,7 +128,25 @@ class Context:
         if not at.shapes:
             return ""
         point = "" if at.point == "given" else f"{at.point} "
-        return f" at the {point}shapes {format_shapes(at.shapes)}"
+        listed, more = dict(islice(at.shapes.items(), _MOST_INPUTS)), len(at.shapes) - _MOST_INPUTS
+        return f" at the {point}shapes {format_shapes(listed)}{f' and {more} more' if more > 0 else ''}"
+
+    def unbounded(
+        self,
+        where: Node | Value | None,
+        condition: str,
+        unknown: Sequence[Unknown],
+        most: int,
+        claims: Sequence[Claim] | None = None,
+    ) -> Hit:
+        """`undecided` for sizes that must be at most `most`, with the input sizes up to which they are."""
+        found = bound(self.graph, unknown, most)
+        hit = self.undecided(where, condition, max(unknown, key=lambda size: len(size.inputs)), claims)
+        if found is None:
+            return hit
+        holds = f"holds for {found.largest or 'every size that the model accepts'}"
+        message = f"{hit.message} It {holds}." if found.is_in_reach else f"{condition}, which {holds}."
+        return hit._replace(message=message, bound=found)
 
     def undecided(
         self, where: Node | Value | None, condition: str, size: Unknown, claims: Sequence[Claim] | None = None
@@ -136,12 +160,10 @@ class Context:
                 "Run with --confirm to let the builder decide.",
             )
         else:
-            dynamic = {v.name: v.shape or () for v in self.graph.inputs if v.name in size.inputs}
-            reason = f"that depends on the dynamic shape of {', '.join(dynamic)}"
-            advice = (
-                f"Pass --shapes {format_shapes(dynamic)} with the sizes filled in, "
-                "or --min-shapes, --opt-shapes and --max-shapes."
-            )
+            names = [value.name for value in self.graph.inputs if value.name in size.inputs]
+            reason = f"that depends on the dynamic shape of {', '.join(names[:_MOST_INPUTS])}"
+            flags = dim_flags((each, "N") for each in left_open(self.graph)[:_MOST_DIMENSIONS])
+            advice = f"Pass {flags}, where N is a size or MIN:OPT:MAX. --show-shapes says which sizes work."
         return Hit(where, f"not checked: {condition}, and {reason}.", claims, advice, undecided=True)
 
 

@@ -64,6 +64,7 @@ class Edit:
     hoisted: a body whose nodes move out into the scope, so that the edit can use its outputs.
     conversion: an element type, and the type that it becomes everywhere in the model.
     parts: more edits, in any scope, that are applied with this one or not at all. They share no node.
+    frees_sizes: sizes that the model declares as fixed may be dynamic afterwards.
     new_opset: the opset that the model has afterwards. What the edit and its parts add is written for it.
     equal_locally: False if only the model's outputs stay the same, and the remade values don't.
     """
@@ -77,6 +78,7 @@ class Edit:
         self.conversion: tuple[str, str] | None = None
         self.parts: list[Edit] = []
         self.new_opset: int | None = None
+        self.frees_sizes = False
         self.equal_locally = True
         self.retreat: Retreat | None = None
 

@@ -9,6 +9,7 @@ from onnxlint.results.hazard import Hazard
 from onnxlint.targets.claims import Claim
 
 if TYPE_CHECKING:
+    from onnxlint.analysis.sizes.bounds import Bound
     from onnxlint.check.context import Context
     from onnxlint.check.edit import Fix
     from onnxlint.model.elements import Node, Value
@@ -25,6 +26,7 @@ class Hit(NamedTuple):
     fixes: rewrites, the best first.
     undecided: the check could not be made, so this is a note and the verdict is "unknown".
     even_if_dead: only "parse" claims apply to a node that no output needs, unless this is set.
+    bound: for an undecided limit, where it is reached. If no real input gets there, the verdict is left alone.
     """
 
     where: Node | Value | None
@@ -35,6 +37,7 @@ class Hit(NamedTuple):
     fixes: Sequence[Fix] = ()
     undecided: bool = False
     even_if_dead: bool = False
+    bound: Bound | None = None
 
 
 class Rule(Hazard):

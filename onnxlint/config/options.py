@@ -42,6 +42,15 @@ class Options:
         values.path,
         key="inputs",
     )
+    dims: Mapping[str, tuple[int, int, int]] = option(
+        {},
+        Flag(
+            TARGET, "--dim NAME=SIZES...", "A dynamic dimension's size by its name: batch=8 or batch=1:4:16. Repeats."
+        ),
+        values.named_sizes,
+        key="dims",
+        group="profile",
+    )
     precision: tuple[str, ...] = option(
         (),
         Flag(TARGET, "--precision FLAG...", "The precision you build for: fp16, bf16 or int8. Repeats."),
@@ -93,6 +102,7 @@ class Options:
         False, Flag(RULES, "--force-exclude", "Apply the settings' exclude to files that are named too.")
     )
 
+    show_shapes: bool = option(False, Flag(REPORTS, "--show-shapes", "Say which input sizes each model accepts."))
     show_fusion: bool = option(False, Flag(REPORTS, "--show-fusion", "Show the predicted fusion groups."))
     sarif_fixes: bool = option(False)
 
@@ -119,7 +129,7 @@ class Options:
 
     @cached_property
     def profile(self) -> Profile:
-        return Profile.parse(self.shapes, self.min_shapes, self.opt_shapes, self.max_shapes)
+        return replace(Profile.parse(self.shapes, self.min_shapes, self.opt_shapes, self.max_shapes), named=self.dims)
 
     def under(self, *layers: Layer) -> Options:
         """These options with the layers' choices, of which the last wins.

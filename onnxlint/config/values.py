@@ -92,6 +92,25 @@ def shapes_of(flag: str) -> Callable[[Any], Shapes]:
     return read
 
 
+def named_sizes(given: Any) -> dict[str, tuple[int, int, int]]:
+    """From NAME=N or NAME=MIN:OPT:MAX, or a table such as `{ batch = 8 }` or `{ batch = [1, 4, 16] }`."""
+    if isinstance(given, Mapping):
+        entries = [f"{name}={':'.join(map(str, _many(sizes)))}" for name, sizes in given.items()]
+    else:  # a name may hold a comma, as in Max(1, n)
+        entries = [entry for listed in texts(given) for entry in re.findall(r"[^=,][^=]*(?:=[^,]*|$)|=[^,]*", listed)]
+    found: dict[str, tuple[int, int, int]] = {}
+    for entry in entries:
+        name, _, sizes = (part.strip() for part in entry.rpartition("="))
+        if not name or not re.fullmatch(r"[0-9]{1,18}((?: *: *[0-9]{1,18}){2})?", sizes):
+            raise UsageError(f"--dim: can't read '{entry.strip()}'; write NAME=N or NAME=MIN:OPT:MAX")
+        low, usual, high = ([int(size) for size in sizes.split(":")] * 3)[:3]
+        if not low <= usual <= high:
+            raise UsageError(f"--dim: the sizes of '{name}' must have min <= opt <= max: {sizes}")
+        if found.setdefault(name, (low, usual, high)) != (low, usual, high):
+            raise UsageError(f"--dim: '{name}' is given twice, with different sizes")
+    return found
+
+
 def severities(given: Any) -> dict[str, Severity]:
     if not isinstance(given, dict):
         raise UsageError('must be a table, such as { turing-cdist = "error" }')

@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from onnxlint.model.dims import Dim
+from onnxlint.analysis.sizes import Dimension, accepted, dimensions
+from onnxlint.analysis.sizes.named import completed, given_points, profile_of
 from onnxlint.model.elements import Value
 from onnxlint.model.graph import Graph
 from onnxlint.model.profile import Profile, format_shapes
@@ -28,7 +29,6 @@ _GUESSES = (
     _Guess(batch=(1, 1, 1), image=(640, 640, 640), other=(80, 80, 80)),
     _Guess(batch=(1, 1, 1), image=(8, 8, 8), other=(1, 1, 1)),
 )
-_IMAGE_RANK = 4
 
 
 def dynamic_inputs(graph: Graph) -> list[Value]:
@@ -51,32 +51,20 @@ def profiles(graph: Graph) -> Iterator[Profile]:
 
 
 def _complete(graph: Graph, guess: _Guess) -> Profile:
-    given = graph.profile
-    inputs = dynamic_inputs(graph)
-    # TensorRT requires dimensions of the same name to be equal, so each is settled once.
-    chosen: dict[Dim, Range] = {}
-    for value in sorted(inputs, key=lambda value: value.name not in given.opt):
-        for axis, dim in enumerate(value.shape or ()):
-            if isinstance(dim, int):
-                chosen[dim] = (dim, dim, dim)
-            elif value.name in given.opt:
-                low, usual, high = (shapes[value.name][axis] for shapes in (given.min, given.opt, given.max))
-                chosen.setdefault(dim, (low, usual, high))
-            else:
-                chosen.setdefault(dim, _guess_axis(value, axis, guess))
-
-    def at(point: int, name: str) -> dict[str, tuple[int, ...]]:
-        guessed = {value.name: tuple(chosen[dim][point] for dim in value.shape or ()) for value in inputs}
-        return {input_name: given.at(name).get(input_name, shape) for input_name, shape in guessed.items()}
-
-    return Profile(at(0, "min"), at(1, "opt"), at(2, "max"))
+    """A guess is moved to the nearest sizes that the model accepts."""
+    given, points = graph.profile, given_points(graph) if graph.profile else [{}, {}, {}]
+    sizes = accepted(graph) if unbound_inputs(graph) else None
+    working = (sizes.joint or sizes.alone) if sizes else {}
+    for position, point in enumerate(points):
+        guessed = {each: _guess_for(each, guess)[position] for each in dimensions(graph) if each not in point}
+        free = {each: working[each].nearest(size) for each, size in guessed.items() if each in working}
+        points[position] = guessed | completed(graph, free | point)
+    made = profile_of(graph, points)
+    return Profile({**made.min, **given.min}, {**made.opt, **given.opt}, {**made.max, **given.max})
 
 
-def _guess_axis(value: Value, axis: int, guess: _Guess) -> Range:
-    if axis == 0:
-        return guess.batch
-    is_image = (value.rank or 0) >= _IMAGE_RANK and axis >= 2
-    return guess.image if is_image else guess.other
+def _guess_for(dimension: Dimension, guess: _Guess) -> Range:
+    return {"batch": guess.batch, "image": guess.image}.get(dimension.kind, guess.other)
 
 
 def shape_ranges(profile: Profile) -> dict[str, tuple[tuple[int, ...], ...]]:

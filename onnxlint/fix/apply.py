@@ -35,7 +35,17 @@ def apply_edits(graph: Graph, edits: Sequence[Edit], splicer: Splicer | None = N
             _convert(model, graph, *edit.conversion)
         if edit.new_opset:
             set_opset(model, edit.new_opset)
+    if any(edit.frees_sizes for edit in edits):
+        _declare_anew(model, graph)
     return Graph(graph.file.with_proto(model), graph.profile)
+
+
+def _declare_anew(model: pb.ModelProto, graph: Graph) -> None:
+    del model.graph.value_info[:]
+    for entry, value in zip(model.graph.output, Graph(graph.file.with_proto(model)).outputs, strict=True):
+        for axis, (dim, size) in enumerate(zip(entry.type.tensor_type.shape.dim, value.shape or (), strict=False)):
+            if dim.HasField("dim_value") and not isinstance(size, int):
+                dim.dim_param = f"{value.name}_{axis}" if size.name == "?" else size.name
 
 
 def set_opset(model: pb.ModelProto, version: int) -> None:

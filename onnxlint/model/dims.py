@@ -54,6 +54,13 @@ Dim: TypeAlias = int | Unknown
 Shape: TypeAlias = tuple[Dim, ...]
 
 
+class Derived(int):
+    """A symbol that remembers how it was made, so that it can be worked out once the inputs have sizes."""
+
+    operation: str
+    parts: tuple[object, ...]
+
+
 def symbol(key: object, origin: Origin, *, nonnegative: bool = True) -> Unknown:
     """An unknown that is equal to the others made from `key`, and to nothing else."""
     return Unknown((hash(key),), origin, nonnegative=nonnegative)
@@ -72,7 +79,8 @@ def _provenance(parts: Iterable[object]) -> tuple[Origin, frozenset[str]]:
 
 def derive(operation: str, *parts: object, nonnegative: bool = True) -> Unknown:
     """The result of an operation on `parts`, of which at least one is unknown."""
-    key = hash((operation, *(part if isinstance(part, Unknown) else str(part) for part in parts)))
+    key = Derived(hash((operation, *(part if isinstance(part, Unknown) else str(part) for part in parts))))
+    key.operation, key.parts = operation, parts
     return Unknown((key,), *_provenance(parts), nonnegative=nonnegative)
 
 

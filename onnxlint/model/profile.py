@@ -51,11 +51,15 @@ def _quoted(name: str) -> str:
 
 @dataclass(frozen=True)
 class Profile:
-    """The smallest, usual and largest shape of each input. All three have the same names."""
+    """The smallest, usual and largest shape of each input. All three have the same names.
+
+    named: the min, opt and max of dynamic dimensions, by their names.
+    """
 
     min: Shapes = field(default_factory=dict)
     opt: Shapes = field(default_factory=dict)
     max: Shapes = field(default_factory=dict)
+    named: Mapping[str, tuple[int, int, int]] = field(default_factory=dict, kw_only=True)
 
     @classmethod
     def parse(
@@ -80,7 +84,7 @@ class Profile:
         return profile
 
     def __bool__(self) -> bool:
-        return bool(self.opt)
+        return bool(self.opt or self.named)
 
     @property
     def is_single(self) -> bool:
@@ -105,8 +109,10 @@ class Profile:
                     f"input '{names[0]}' has the shape {_spell(inputs[names[0]] or ())}, which the shape "
                     f"given for it ({_spell(self.max[given])}) does not fit."
                 )
-        points = ({name: shapes[given] for name, given in chosen.items()} for shapes in (self.min, self.opt, self.max))
-        return Profile(*points), misfits
+        low, usual, high = (
+            {name: shapes[given] for name, given in chosen.items()} for shapes in (self.min, self.opt, self.max)
+        )
+        return Profile(low, usual, high, named=self.named), misfits
 
     def _fits(self, given: str, declared: Sequence[object] | None) -> bool:
         if declared is None:

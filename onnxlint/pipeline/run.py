@@ -10,6 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from onnxlint.analysis.sizes.named import apply_named
 from onnxlint.config.baseline import Baselines
 from onnxlint.config.declaration import Layer
 from onnxlint.config.discovery import find_models, fixed_path
@@ -22,6 +23,7 @@ from onnxlint.model.source import SourceFinder
 from onnxlint.pipeline.places import add_pictures, add_sources
 from onnxlint.pipeline.planner import Plan, Planner
 from onnxlint.pipeline.shortfalls import ShapeSource, unconfirmed, unfit_shapes
+from onnxlint.pipeline.sizes import accepted_sizes, add_size_notices
 from onnxlint.report import render
 from onnxlint.results.reports import ModelReport, RunReport
 from onnxlint.results.wording import unexpected
@@ -157,6 +159,7 @@ class Run:
         return shaped, plan._replace(options=options, sampling=sampling)
 
     def _file(self, graph: Graph, plan: Plan, may_fix: bool) -> ModelReport:
+        apply_named(graph)
         if plan.shape_source is not None:
             self._misfits.setdefault(plan.shape_source, []).append(graph.misfits)
         report = self._examine(graph, plan, self._log)
@@ -181,7 +184,7 @@ class Run:
             samples = plan.sampling.samples if plan.sampling else ()
             report.repair = repair(graph, report, plan.options, check, self._runtime, samples)
             if report.repair.written is not None:
-                fixed = Graph.load(report.repair.written, plan.options.profile)
+                fixed = Graph.load(report.repair.written, graph.profile)
                 report.repair.result = self._examine(fixed, plan)
                 return fixed
         except Exception as error:  # the findings stand
@@ -192,6 +195,10 @@ class Run:
         report = _checked(graph, plan)
         if self._flags.profile or self._log is None:  # a log also lists the values of shape tensors
             report.notices += [f"A shape was not used: {reason}" for reason in graph.misfits.values()]
+        if plan.options.show_shapes:
+            unsized = plan.checker.check(Graph(graph.file), plan.options) if graph.profile else report
+            report.sizes = accepted_sizes(graph, unsized.findings)
+        add_size_notices(graph, report)
         if plan.options.show_fusion:
             _add_fusion(graph, plan, report)
         if log is not None:

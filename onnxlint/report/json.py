@@ -37,6 +37,8 @@ def _model(model: ModelReport) -> dict[str, Any]:
     }
     if model.builds is not None:
         entry["builds"] = {target: asdict(build) for target, build in model.builds.items()}
+    if model.sizes is not None:
+        entry["accepts"] = model.sizes.axes
     if model.fusion is not None:
         entry |= {"fusion": model.fusion, "foreign_nodes": model.foreign_nodes}
     if model.repair is not None:

@@ -51,7 +51,9 @@ def _model(page: Page, model: ModelReport, title: str = "") -> None:
         return
     found = causes(shown(model.findings, page.view))
     has_changes = model.repair is not None and bool(model.repair.applied or model.repair.declined)
-    has_extras = model.builds or model.fusion is not None or model.notices or model.suppressed or has_changes
+    has_extras = (
+        model.builds or model.sizes or model.fusion is not None or model.notices or model.suppressed or has_changes
+    )
     if not (found or has_extras or title) and set(model.verdicts.values()) == {"clean"}:
         page.add(0, f"{model.path}:", f"clean on {', '.join(model.targets)}", "clean")
         return
@@ -61,6 +63,7 @@ def _model(page: Page, model: ModelReport, title: str = "") -> None:
         _cause(page, cause)
         page.gap()
     _suppressed(page, model)
+    _sizes(page, model)
     _fusion(page, model)
     for notice in model.notices:
         page.add(1, "", notice)
@@ -127,6 +130,20 @@ def _suppressed(page: Page, model: ModelReport) -> None:
             page.add(1, "in the baseline:", what)
         else:
             page.add(1, "suppressed:", f"{what} ({reason})")
+
+
+def _sizes(page: Page, model: ModelReport) -> None:
+    if (sizes := model.sizes) is None:
+        return
+    page.add(1, "accepted sizes", style="title")
+    for line in sizes.words:
+        page.add(2, "", line)
+    for line in sizes.limits:
+        page.add(2, "limit:", line)
+    if sizes.trtexec:
+        page.add(2, "for onnxlint:", sizes.flags)
+        page.add(2, "for trtexec:", sizes.trtexec)
+    page.gap()
 
 
 def _fusion(page: Page, model: ModelReport) -> None:

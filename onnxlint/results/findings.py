@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
 from onnxlint.targets.claims import Evidence, Severity, Stage
 
 if TYPE_CHECKING:
+    from onnxlint.analysis.sizes.bounds import Bound
     from onnxlint.model.elements import Node
 
 Safety: TypeAlias = Literal["safe", "unsafe"]
@@ -50,6 +51,7 @@ class Finding:
     recorded_source: the "path:line" that the exporter recorded, if `source` could not be found in the project.
     hidden: a broad pattern, left out of reports unless asked for.
     confirmation: for each target that was built, "confirmed" or "contradicted".
+    bound: the input sizes at which a limit is reached, if no shapes were given.
     picture, patch: for the Markdown report, and (offset, length, new bytes) for a SARIF fix.
     subject, rewrites: the node itself and its `Fix`es. They are dropped once the model has been dealt with.
     """
@@ -77,6 +79,7 @@ class Finding:
     patch: Sequence[tuple[int, int, bytes]] = field(default=(), repr=False, compare=False)
     subject: Node | None = field(default=None, repr=False, compare=False)
     rewrites: Sequence[Any] = field(default=(), repr=False, compare=False)
+    bound: Bound | None = field(default=None, repr=False, compare=False)
 
 
 class Suppressed(NamedTuple):

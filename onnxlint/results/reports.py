@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, NamedTuple, TypeAlias
@@ -51,6 +51,21 @@ class TensorRange(NamedTuple):
     high: float
 
 
+class AcceptedSizes(NamedTuple):
+    """What --show-shapes found.
+
+    axes: for each input, the `min`, `max` and `step` of each axis; None for what could not be worked out.
+    words, limits: a line for each kind of dimension, and for each limit of a target.
+    trtexec, flags: a profile of sizes that work, as trtexec takes it and as onnxlint does.
+    """
+
+    axes: Mapping[str, Sequence[Mapping[str, int | None] | None] | None]
+    words: Sequence[str]
+    limits: Sequence[str] = ()
+    trtexec: str = ""
+    flags: str = ""
+
+
 @dataclass
 class ModelReport:
     """The results for one file.
@@ -76,6 +91,7 @@ class ModelReport:
     repair: Repair | None = None
     suppressed: list[Suppressed] = field(default_factory=list)
     fail_on: FailOn = "error"
+    sizes: AcceptedSizes | None = None
     ranges: list[TensorRange] = field(default_factory=list, repr=False)
 
     @property

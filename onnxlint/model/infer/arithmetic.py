@@ -104,7 +104,7 @@ def elementwise(node: Node, operands: list[Array], dtypes: list[str | None], dty
             return _EXACT[op](*items)
         if dtype in INTEGERS and op == "Div" and nonnegative:
             return d.floordiv(*items)
-        return d.derive(op, *items, nonnegative=nonnegative and op in _KEEPS_SIGN)
+        return d.derive(f"{op} {dtype}", *items, nonnegative=nonnegative and op in _KEEPS_SIGN)
 
     return each(element, *operands)
 

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from typing import TypeAlias
 
 import numpy as np
 
@@ -33,6 +34,9 @@ _RANDOM = frozenset(
 )
 _NOTHING_KNOWN = Info()
 
+#: Picks the branch of an If whose condition depends on dynamic sizes, or gives None to leave it open.
+Turn: TypeAlias = Callable[[Node, Unknown], bool | None]
+
 
 class Evaluation:
     """`evaluation[value]` is the `Info` of any value in the model.
@@ -44,13 +48,16 @@ class Evaluation:
     faults: by operator, what its shape function raised by mistake.
     """
 
-    def __init__(self, main: Scope, shapes: Mapping[str, tuple[int, ...]], point: str) -> None:
+    def __init__(
+        self, main: Scope, shapes: Mapping[str, tuple[int, ...]], point: str, turn: Turn | None = None
+    ) -> None:
         self.point = point
         self.shapes = shapes
         self.conflicts: dict[Node, str] = {}
         self.gaps: dict[Node, str] = {}
         self.faults: dict[str, Exception] = {}
         self._infos: dict[Value, Info] = {}
+        self._turn = turn
         self._entered: set[Scope] = set()
         self._declared = Declarations(main.inputs, shapes)
         self._folding_budget = MAX_FOLDED_TOTAL
@@ -107,7 +114,14 @@ class Evaluation:
             self.faults.setdefault(node.op, error)
 
     def _with_bodies(self, node: Node, ins: Inputs) -> list[Info]:
-        results = []
+        results, test = [], ins[0].contents if self._turn and node.op == "If" and ins[0].volume == 1 else None
+        if (
+            self._turn
+            and test is not None
+            and test.dtype == object
+            and (taken := self._turn(node, test.item())) is not None
+        ):
+            ins = [Info("bool", (), np.array(taken))]
         try:
             if node.op in CONTROL_FLOW:
                 results = CONTROL_FLOW[node.op](node, ins, self._run)

@@ -48,8 +48,9 @@ class VolumeLimit(Rule):
             sizes = (largest[node.result].volume for node in ctx.graph.nodes_of(*ENLARGING) if node.live)
             unknown = [size for size in sizes if isinstance(size, Unknown) and size.origin == "input"]
             if unknown:
-                size = max(unknown, key=lambda size: (len(size.inputs), sorted(size.inputs)))
-                yield ctx.undecided(None, "each tensor must have fewer than 2^31 elements", size, CLASSIC[:1])
+                yield ctx.unbounded(
+                    None, "each tensor must have fewer than 2^31 elements", unknown, MOST_CLASSIC, CLASSIC[:1]
+                )
 
 
 def _over(size: Dim, most: int) -> bool:

@@ -1,0 +1,85 @@
+"""The dynamic dimensions of a model's inputs, and the sizes that people give them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal, TypeAlias
+
+from onnxlint.analysis.cache import per_graph
+from onnxlint.model.dims import Unknown
+from onnxlint.model.elements import Value
+from onnxlint.model.graph import Graph
+from onnxlint.model.profile import Shapes
+
+Kind: TypeAlias = Literal["batch", "image", "signal", "length"]
+
+#: A guess from a dimension's place. It decides where searches start, and never what is accepted.
+USUAL: dict[Kind, int] = {"batch": 1, "image": 640, "signal": 16_000, "length": 128}
+
+
+@dataclass(eq=False)
+class Dimension:
+    """name: its `dim_param`, or else INPUT.AXIS.
+
+    places: the inputs and axes that share it.
+    """
+
+    name: str
+    size: Unknown
+    kind: Kind
+    places: list[tuple[Value, int]] = field(default_factory=list)
+
+
+Point: TypeAlias = dict[Dimension, int]
+
+
+@per_graph
+def dimensions(graph: Graph) -> list[Dimension]:
+    by_size: dict[Unknown, Dimension] = {}
+    for value in graph.inputs:
+        for axis, size in enumerate(value.shape or ()):
+            if isinstance(size, Unknown):
+                name = f"{value.name}.{axis}" if size.name == "?" else size.name
+                by_size.setdefault(size, Dimension(name, size, _kind(value, axis))).places.append((value, axis))
+    return list(by_size.values())
+
+
+def _kind(value: Value, axis: int) -> Kind:
+    if axis == 0:
+        return "batch"
+    others = [size for position, size in enumerate(value.shape or ()) if position not in (0, axis)]
+    if len(others) >= 2 and any(isinstance(size, Unknown) or size in (1, 3) for size in others[:1] + others[-1:]):
+        return "image"
+    is_float = "float" in (value.dtype or "")
+    return "signal" if is_float and all(size in (1, 2) for size in others) else "length"
+
+
+def point_of(graph: Graph, shapes: Shapes) -> Point:
+    """The sizes that these shapes give. Where inputs disagree on a dimension, the first counts."""
+    places = ((each, value, axis) for each in dimensions(graph) for value, axis in reversed(each.places))
+    return {each: shapes[value.name][axis] for each, value, axis in places if value.name in shapes}
+
+
+def shapes_at(graph: Graph, point: Mapping[Dimension, int]) -> dict[str, tuple[int, ...]]:
+    """The shape of each dynamic input whose dimensions all have a size."""
+    sizes = {each.size: int(size) for each, size in point.items()}
+    shapes = {}
+    for value in graph.inputs:
+        dynamic = {size for size in value.shape or () if isinstance(size, Unknown)}
+        if dynamic and dynamic <= sizes.keys():
+            shapes[value.name] = tuple(size if isinstance(size, int) else sizes[size] for size in value.shape or ())
+    return shapes
+
+
+def mismatched(graph: Graph) -> dict[Dimension, dict[str, list[tuple[int, str]]]]:
+    """The dimensions to which the profile gives two sizes at once. For each point, each size with its input."""
+    found = {}
+    for each in dimensions(graph) if graph.profile.opt else ():
+        places = [(value.name, axis) for value, axis in each.places if value.name in graph.profile.opt]
+        given = {
+            at: [(graph.profile.at(at)[name][axis], name) for name, axis in places] for at in ("min", "opt", "max")
+        }
+        if any(len(dict(sizes)) > 1 for sizes in given.values()):
+            found[each] = given
+    return found

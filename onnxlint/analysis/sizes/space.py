@@ -1,0 +1,107 @@
+"""All that a model requires of its dynamic dimensions."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from onnxlint.analysis.sizes.dimensions import USUAL, Dimension, dimensions
+from onnxlint.analysis.sizes.formulas import Formulas, Sizes
+from onnxlint.analysis.sizes.requirements import Requirement, requirements
+from onnxlint.model.dims import Unknown
+from onnxlint.model.elements import Node, Scope
+from onnxlint.model.graph import Graph
+from onnxlint.model.infer.evaluation import Evaluation
+
+
+class Condition(NamedTuple):
+    """A requirement that the inputs' sizes alone decide.
+
+    is_sure: False if the model might run without it, as it belongs to a body that needn't be entered.
+    """
+
+    node: Node
+    requirement: Requirement
+    is_sure: bool
+
+
+class Space:
+    """conditions: in the order of their nodes, each only once.
+
+    lost_at: the first node whose requirements can't be told. Sizes that meet every condition may then still fail.
+    """
+
+    def __init__(self, graph: Graph) -> None:
+        self.dimensions = dimensions(graph)
+        self.formulas = Formulas(self.dimensions)
+        self.lost_at: Node | None = None
+        self._turns: dict[Node, Requirement] = {}
+        at = Evaluation(graph.main, {}, "declared", self._turn) if graph.nodes_of("If") else graph.declared
+        unique: dict[object, Condition] = {}
+        for condition in self._conditions(graph.main, at, is_sure=True):
+            key = condition.requirement[:3]
+            if key not in unique or condition.is_sure > unique[key].is_sure:
+                unique[key] = condition
+        self.conditions = list(unique.values())
+
+    @property
+    def free(self) -> list[Dimension]:
+        return [each for each in self.dimensions if each not in self.formulas.links]
+
+    def involved(self, condition: Condition) -> list[Dimension]:
+        """The free dimensions that decide a condition."""
+        roots = self.formulas.roots(condition.requirement.a, condition.requirement.b)
+        return [each for each in self.dimensions if each in roots]
+
+    def progress(self, sizes: Sizes) -> Any:
+        """For each choice of sizes, the index of the first condition that fails, or the number of conditions."""
+        value, end = self.formulas.at(sizes), len(self.conditions)
+        first = np.full(np.broadcast_shapes(*map(np.shape, sizes.values())), end)
+        for index, condition in enumerate(self.conditions):
+            holds = condition.requirement.holds(value)
+            if not np.all(holds):
+                first = np.minimum(first, np.where(holds, end, index))
+                if np.all(first < end):
+                    break
+        return first
+
+    def passes(self, sizes: Sizes) -> Any:
+        return self.progress(sizes) == len(self.conditions)
+
+    def _turn(self, node: Node, test: Unknown) -> bool | None:
+        """Follow the branch that usual sizes take. A batch of 1 is often the special case."""
+        if self.formulas.needs(test) is None:
+            return None
+        taken = bool(self.formulas.at({each: max(2, USUAL[each.kind]) for each in self.dimensions})(test))
+        self._turns[node] = Requirement("equal", test, int(taken), "it takes the other branch")
+        return taken
+
+    def _conditions(self, scope: Scope, at: Evaluation, is_sure: bool) -> Iterator[Condition]:
+        for node in (node for node in scope.nodes if node.live):
+            if node in self._turns:
+                yield Condition(node, self._turns[node], is_sure=False)
+            bodies = self._entered(node, at)
+            for body in bodies:
+                yield from self._conditions(body, at, is_sure and node.op == "If" and at[node.data].array is not None)
+            if node in at.gaps or node in at.conflicts:
+                self.lost_at = self.lost_at or node
+            for requirement in requirements(node, at):
+                sides = requirement.a, requirement.b
+                if self.formulas.needs(*sides):
+                    yield Condition(node, requirement, is_sure)
+                elif any(isinstance(side, Unknown) for side in sides) and not any(map(_follows_the_data, sides)):
+                    self.lost_at = self.lost_at or node
+            if any(at[value].shape is None for value in node.results if value.consumers):
+                self.lost_at = self.lost_at or node
+
+    def _entered(self, node: Node, at: Evaluation) -> list[Scope]:
+        test = at[node.data].array if node.op == "If" and node.bodies else None
+        taken = self._turns[node].b if node in self._turns else None if test is None else test.all()
+        name = "then_branch" if taken else "else_branch"
+        return [body for key, body in node.bodies.items() if taken is None or key == name]
+
+
+def _follows_the_data(size: object) -> bool:
+    return isinstance(size, Unknown) and size.origin == "data"

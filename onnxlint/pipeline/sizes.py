@@ -1,0 +1,95 @@
+"""Put what is known of a model's input sizes in its report."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Iterator
+
+from onnxlint.analysis.sizes import Accepted, Dimension, accepted, dim_flags, dimensions, left_open
+from onnxlint.analysis.sizes.named import profile_of
+from onnxlint.analysis.sizes.progressions import Progression
+from onnxlint.model.graph import Graph
+from onnxlint.model.profile import format_shapes
+from onnxlint.results.findings import Finding
+from onnxlint.results.reports import AcceptedSizes, ModelReport
+from onnxlint.results.wording import listing
+
+_MOST_NAMES = 4
+#: The min and max of the suggested profile, as multiples of the usual size.
+_SPREAD = {"batch": (1, 8), "image": (0.5, 2), "signal": (0.5, 4), "length": (0, 4)}
+
+
+def add_size_notices(graph: Graph, report: ModelReport) -> None:
+    """The dimensions that --dim left out, and the nearest limit that is out of reach of real sizes."""
+    if graph.profile.named.keys() - graph.misfits.keys() and (missing := left_open(graph)):
+        flags = dim_flags((each, "N") for each in missing[:_MOST_NAMES])
+        report.notices.append(f"An input is sized only once all its dimensions are, so add {flags}.")
+    distant = [finding for finding in report.findings if finding.bound and not finding.undecided]
+    if distant and report.sizes is None:
+        nearest = max(distant, key=lambda finding: finding.bound.load if finding.bound else 0)
+        report.notices += [f"Size limits are far off: {limit}" for limit in _limits([nearest])]
+
+
+def _limits(findings: list[Finding]) -> Iterator[str]:
+    """For each rule and set of targets, the limit that is reached first."""
+    first: dict[tuple[str, tuple[str, ...]], str] = {}
+    for finding in sorted(findings, key=lambda finding: -finding.bound.load if finding.bound else 0):
+        if finding.bound and finding.bound.largest:
+            first.setdefault((finding.rule, finding.targets), finding.bound.largest)
+    for (rule, targets), largest in first.items():
+        yield f"{rule} allows {largest} on {listing(targets, _MOST_NAMES)}."
+
+
+def accepted_sizes(graph: Graph, findings: list[Finding]) -> AcceptedSizes:
+    """`findings` are those with no shapes given, which carry the targets' limits."""
+    sizes = accepted(graph)
+    stated = {each.size: sizes.stated(each) if sizes else None for each in dimensions(graph)}
+    axes = {
+        value.name: None
+        if value.shape is None
+        else [_as_data(Progression(size, size) if isinstance(size, int) else stated[size]) for size in value.shape]
+        for value in graph.inputs
+    }
+    if sizes is None:
+        lines = ["there are too many dynamic dimensions to work out" if stated else "no input has a dynamic dimension"]
+        return AcceptedSizes(axes, lines)
+    return AcceptedSizes(axes, [*_in_words(sizes)], [*_limits(findings)], *_suggested(graph, sizes))
+
+
+def _as_data(sizes: Progression | None) -> dict[str, int | None] | None:
+    return sizes and {"min": sizes.least, "max": sizes.most, "step": sizes.step}
+
+
+def _in_words(sizes: Accepted) -> Iterator[str]:
+    alike: dict[str, list[str]] = {}
+    for each in sizes.space.dimensions:
+        alike.setdefault(_describe(each, sizes), []).append(each.name)
+    yield from (f"{listing(names, _MOST_NAMES)}: {words}" for words, names in alike.items())
+    shared = [each.name for each, alone in sizes.alone.items() if sizes.stated(each) not in (None, alone)]
+    if shared:
+        yield f"{listing(shared, _MOST_NAMES)}: one may go beyond its range if another makes up for it"
+
+
+def _describe(dimension: Dimension, sizes: Accepted) -> str:
+    if dimension in sizes.followers:
+        return f"equal to {sizes.formula(dimension)}"
+    if (stated := sizes.stated(dimension)) is None:
+        return f"not worked out, as {sizes.doubt or 'the model branches on it'}"
+    return str(stated)
+
+
+def _suggested(graph: Graph, sizes: Accepted) -> tuple[str, str]:
+    """A profile of sizes that work, as flags of trtexec and as our own."""
+    ranges = {}
+    for each in sizes.space.free:
+        if (stated := sizes.stated(each)) is None:
+            return "", ""
+        usual, (down, up) = sizes.usual[each], _SPREAD[each.kind]
+        wanted = (usual,) * 3 if stated.is_narrow else (int(usual * down), usual, usual * up)
+        ranges[each] = [stated.nearest(size) for size in wanted]
+    profile = profile_of(graph, [sizes.completed({each: three[n] for each, three in ranges.items()}) for n in range(3)])
+    flags = (f"--{point}Shapes={shlex.quote(format_shapes(profile.at(point)))}" for point in ("min", "opt", "max"))
+    spelled = (
+        (each, three[0] if three[0] == three[2] else ":".join(map(str, three))) for each, three in ranges.items()
+    )
+    return " ".join(flags), dim_flags(spelled)

@@ -1,0 +1,43 @@
+from collections.abc import Iterator
+
+from onnxlint.api import Case, Context, Hit, Rule, error, rtx, sizes, trt, warning
+from onnxlint_rules._evidence import BUILD_ERROR, HEADER
+
+NARROWED = Case(
+    "They differ only at the min or max, or their ranges have just one size in common",
+    warning("run", "measured", rtx(), caveat="The engine builds, and runs only at the sizes that they share."),
+    warning("run", "documented", trt(), source=HEADER),
+)
+MOST_NAMED = 3
+
+
+class DimensionMismatch(Rule):
+    """The shapes give different sizes to dimensions that share a name.
+
+    ## Why
+
+    The parser passes each `dim_param` of the inputs on to the builder, which takes dimensions of one name to be
+    equal. That holds even if the graph itself would run with different sizes.
+    """
+
+    id = "dimension-mismatch"
+    claims = (BUILD_ERROR, error("build", "documented", trt(), source=HEADER))
+    cases = (NARROWED,)
+    builder_messages = (
+        "Profile kOPT values are not self-consistent. Dimensions with name ... must be equal",
+        "Input dimensions with this name have different constant values",
+    )
+    help = (
+        "Give them the same size, or write it once with --dim NAME=MIN:OPT:MAX. If they are independent, export "
+        "with a name for each."
+    )
+
+    def check_graph(self, ctx: Context) -> Iterator[Hit]:
+        for dimension, given in sizes.mismatched(ctx.graph).items():
+            low, usual, high = ([size for size, _ in given[point]] for point in ("min", "opt", "max"))
+            point = next(point for point in ("opt", "min", "max") if len(dict(given[point])) > 1)
+            holders = {size: next(name for other, name in given[point] if other == size) for size, _ in given[point]}
+            told = " and ".join(f"{size} in {name}" for size, name in list(holders.items())[:MOST_NAMED])
+            where = "" if ctx.graph.profile.is_single else f", at the {point} shapes"
+            is_refused = len(set(usual)) > 1 and max(low) != min(high)
+            yield Hit(None, f"{dimension.name} is {told}{where}.", None if is_refused else NARROWED)
