@@ -3,6 +3,7 @@
 from onnxlint.analysis import kinds, masks, parsing, precision, qdq, scopes, sizes, walks, windows
 from onnxlint.analysis.cache import per_graph
 from onnxlint.analysis.shape_tensors import shape_sources
+from onnxlint.check.altering import altered
 from onnxlint.check.context import Context
 from onnxlint.check.definitions import by_definition
 from onnxlint.check.edit import Edit, Fix, NotFixableError, Ref, Size
@@ -52,6 +53,7 @@ __all__ = [
     "Tensor",
     "Unknown",
     "Value",
+    "altered",
     "by_definition",
     "carried_over",
     "contents_read",

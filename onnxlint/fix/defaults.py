@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from onnxlint.analysis import walks
 from onnxlint.check.edit import Edit
 from onnxlint.model.elements import Node, Value
 from onnxlint.model.graph import Graph
-
-#: How many inputs have their contents read, where that isn't all of them.
-_CONTENTS_READ = {"CastLike": 1, "Shape": 0, "Size": 0}
+from onnxlint.model.liveness import contents_read
 
 
 def defaults(graph: Graph) -> frozenset[Value]:
@@ -30,12 +29,9 @@ def frozen_by(edit: Edit, among: frozenset[Value]) -> list[str]:
 
 def _behind(values: Iterable[Value], nodes: set[Node]) -> set[Value]:
     """The values, and what they are computed from by `nodes` or at build time."""
-    found = set(values)
-    pending = list(found)
-    while pending:
-        value = pending.pop()
-        if (node := value.producer) and (node in nodes or value.is_constant):
-            sources = set(node.operands[: _CONTENTS_READ.get(node.op)]) - found
-            pending += sources
-            found |= sources
-    return found
+
+    def sources(value: Value) -> list[Value]:
+        node = value.producer
+        return contents_read(node) if node and (node in nodes or value.is_constant) else []
+
+    return set(walks.reach(values, sources))

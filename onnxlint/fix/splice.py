@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 
+from onnxlint.analysis.cache import per_graph
 from onnxlint.check.edit import Constant, Edit, NewNode, NotFixableError, Ref
 from onnxlint.fix.walk import names_read, nested_graphs
 from onnxlint.model.elements import Node, Scope, Value
@@ -21,10 +22,7 @@ class Splicer:
     def __init__(self, graph: Graph) -> None:
         self._file = graph.file
         self._encoded: dict[int, tuple[Constant, pb.TensorProto]] = graph.cache.setdefault(Splicer, {})
-        if _names_in not in graph.cache:
-            graph.cache[_names_in] = _names_in(graph)
-        self._uses: Counter[str] = graph.cache[_names_in][0]
-        self._node_names: set[str] = graph.cache[_names_in][1]
+        self._uses, self._node_names = _names_in(graph)
         self._taken: set[str] = set()
         self._counts: Counter[str] = Counter()
         self._names: dict[Ref, str] = {}
@@ -128,6 +126,7 @@ class Splicer:
         return list(copy.node)
 
 
+@per_graph
 def _names_in(graph: Graph) -> tuple[Counter[str], set[str]]:
     return Counter(value.name for value in graph.values), {node.name for node in (*graph.nodes, *graph.calls)}
 

@@ -120,7 +120,7 @@ def missing(op: str, plugin_version: str = "1") -> Claims:
 def refusal_cases(kind: str, claims_of: Callable[[str, str, str], Claims] = refusals) -> list[Case]:
     """For a rule's page: each refused value of the features of one kind, with what `claims_of` says of it."""
     return _grouped(
-        (_describe(feature, value), op, claims_of(op, feature, value))
+        (op, _subject(feature), value.replace("runtime", "given at run time"), claims_of(op, feature, value))
         for op in _names()
         for feature, _ in features(op, kind)
         for value in _values(op, feature)
@@ -132,10 +132,10 @@ def missing_cases(wanted: Callable[[str], bool]) -> list[Case]:
     entries = []
     for op in filter(wanted, _names()):
         if versions := {plugin.version or "1" for plugin in plugins.shipped(op)}:
-            entries += [(f"Version {version}", op, missing(op, version)) for version in sorted(versions)]
-            entries.append(("Another version", op, missing(op, "")))
+            entries += [(op, "version", version, missing(op, version)) for version in sorted(versions)]
+            entries.append((op, "version", "any other", missing(op, "")))
         elif availability(op):
-            entries.append(("", op, missing(op)))
+            entries.append((op, "", "", missing(op)))
     return _grouped(entries)
 
 
@@ -152,27 +152,23 @@ def _values(op: str, feature: str) -> list[str]:
     return sorted({"any other" if word == "not" else word for word in " ".join(found).split()})
 
 
-def _describe(feature: str, value: str) -> str:
-    kind, _, subject = feature.partition(" ")
-    if kind == "mixed":
-        return f"An odd input ({value})"
-    if kind == "rank":
-        return f"Input {subject} of rank {value}"
-    if kind in ("type", "supply", "blank"):
-        return f"Input {subject} {value.replace('runtime', 'given at run time')}"
-    return f"`{subject}={value}`" if kind == "attribute" else f"Output {value}"
+def _subject(feature: str) -> str:
+    kind, _, name = feature.partition(" ")
+    return {"attribute": f"`{name}`", "mixed": "an input's type is", "output": "output"}.get(kind, f"input {name}")
 
 
-def _grouped(entries: Iterable[tuple[str, str, Claims]]) -> list[Case]:
-    """One case for all that has the same claims."""
-    groups: dict[Claims, dict[str, dict[str, None]]] = {}
-    for what, op, claims in entries:
-        groups.setdefault(claims, {}).setdefault(what, {})[op] = None
-    return [
-        Case(". ".join(f"{what}: " * bool(what) + ", ".join(ops) for what, ops in sorted(group.items())), *claims)
-        for claims, group in groups.items()
-        if claims
-    ]
+def _grouped(entries: Iterable[tuple[str, str, str, Claims]]) -> list[Case]:
+    """One case for all that has the same claims, with a name like "Abs, Neg: input 0 bool or int8"."""
+    groups: dict[Claims, dict[tuple[str, str], dict[str, None]]] = {}
+    for op, subject, value, claims in entries:
+        groups.setdefault(claims, {}).setdefault((op, subject), {})[value] = None
+    cases = []
+    for claims, group in groups.items():
+        alike: dict[str, list[str]] = {}
+        for (op, subject), values in group.items():
+            alike.setdefault(f": {subject} {' or '.join(values)}" * bool(subject), []).append(op)
+        cases.append(Case(". ".join(", ".join(ops) + what for what, ops in alike.items()), *claims))
+    return [case for case in cases if case]
 
 
 def availability(op: str, plugin_version: str = "1") -> list[TargetSet]:

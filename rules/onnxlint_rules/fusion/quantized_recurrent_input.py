@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 
-from onnxlint.api import Case, Context, Edit, Fix, Hit, Node, Rule, error, kinds, qdq, rtx, warning
+from onnxlint.api import Case, Context, Hit, Node, Rule, altered, error, kinds, qdq, rtx, warning
 from onnxlint_rules._evidence import NOT_TRIED
 
 AFFECTED = rtx("1.5")
@@ -46,11 +46,5 @@ class QuantizedRecurrentInput(Rule):
         sure = isinstance(batch, int) or batch.origin == "input"
         message = f"its input of {length} steps and a dynamic batch comes from a per-tensor DequantizeLinear."
         related = [found.source, *reversed(found.between)]
-        fix = Fix("safe", "Put an Identity before it", lambda: _separate(node))
+        fix = altered(node, "Put an Identity before it", lambda edit: {0: edit.add("Identity", node.data)})
         yield Hit(node, message, None if sure else IF_BATCH_VARIES, related=related, fixes=[fix])
-
-
-def _separate(node: Node) -> Edit:
-    edit = Edit(node)
-    edit.copy(node, [edit.add("Identity", node.data), *node.inputs[1:]], node.outputs)
-    return edit

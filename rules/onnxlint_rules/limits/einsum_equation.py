@@ -2,7 +2,7 @@ from collections.abc import Iterator
 from itertools import dropwhile
 from string import ascii_lowercase
 
-from onnxlint.api import Case, Context, Edit, Fix, Hit, Node, Rule, error, operators, trt, warning
+from onnxlint.api import Case, Context, Fix, Hit, Node, Rule, altered, error, operators, trt, warning
 from onnxlint_rules._evidence import CHANGELOG, PARSE_ERROR
 
 OLD_HEADER = "https://github.com/NVIDIA/TensorRT/blob/v10.11/include/NvInfer.h"
@@ -83,15 +83,7 @@ def _ellipses_alike(node: Node, terms: list[str]) -> bool:
 
 def _fixes(node: Node, equation: str) -> list[Fix]:
     plain = _spelled_out(node, equation)
-    if plain is None:
-        return []
-
-    def plan() -> Edit:
-        edit = Edit(node)
-        edit.copy(node, None, node.outputs, equation=plain)
-        return edit
-
-    return [Fix("safe", f"Write the equation as {plain}", plan)]
+    return [] if plain is None else [altered(node, f"Write the equation as {plain}", equation=plain)]
 
 
 def _spelled_out(node: Node, equation: str) -> str | None:

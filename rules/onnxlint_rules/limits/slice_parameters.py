@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 
-from onnxlint.api import Case, Context, Edit, Fix, Hit, Node, Rule, Value, kinds, operators
+from onnxlint.api import Case, Context, Fix, Hit, Node, Rule, Value, altered, kinds, operators
 from onnxlint_rules._evidence import AT_PARSE, PARSE_ERROR
 
 STEPS = range(-(2**31), 2**31)
@@ -51,14 +51,14 @@ class SliceParameters(Rule):
             return
         count = starts.info.volume
         if node.input(3) is None and rank is not None and isinstance(count, int) and count < rank:
-            fix = Fix("safe", "Write out its axes", lambda: _with_input(node, 3, list(range(count))))
+            fix = _with_input(node, "Write out its axes", 3, list(range(count)))
             yield Hit(node, f"it has no axes, and starts for {count} of its input's {rank} axes.", fixes=[fix])
         steps = node.ints("steps", 4) or []
         if 0 in steps:
             yield Hit(node, "it has a step of 0.", ZERO_STEP)
         elif (huge := [step for step in steps if step not in STEPS]) and node.operands[-1].tensor is not None:
             clamped = [max(STEPS[0], min(step, STEPS[-1])) for step in steps]
-            fix = Fix("safe", "Shorten its step", lambda: _with_input(node, 4, clamped))
+            fix = _with_input(node, "Shorten its step", 4, clamped)
             yield Hit(node, f"its step {huge[0]:,} doesn't fit in 32 bits.", HUGE_STEP, fixes=[fix])
 
 
@@ -82,8 +82,5 @@ def _lengths_before_10(ctx: Context) -> dict[Value, int]:
     return lengths
 
 
-def _with_input(node: Node, position: int, values: list[int]) -> Edit:
-    edit = Edit(node)
-    constant = edit.constant(values, node.operands[1].dtype or "int64")
-    edit.copy(node, [*node.inputs[:position], constant, *node.inputs[position + 1 :]], node.outputs)
-    return edit
+def _with_input(node: Node, summary: str, position: int, values: list[int]) -> Fix:
+    return altered(node, summary, lambda edit: {position: edit.constant(values, node.operands[1].dtype or "int64")})

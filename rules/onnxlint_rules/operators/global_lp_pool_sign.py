@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 
-from onnxlint.api import Context, Edit, Fix, Hit, Node, Rule
+from onnxlint.api import Context, Hit, Node, Rule, altered
 from onnxlint_rules.operators._misreads import misread, unfixed
 
 NEVER_NEGATIVE = ("Abs", "Exp", "HardSigmoid", "Relu", "Sigmoid", "Softmax", "Softplus", "Sqrt")
@@ -28,11 +28,5 @@ class GlobalLpPoolSign(Rule):
     def check(self, node: Node, ctx: Context) -> Iterator[Hit]:
         power = node.attrs.get("p", 2)
         if power % 2 and not node.data.made_by(*NEVER_NEGATIVE):
-            fix = Fix("safe", "Put an Abs before it", lambda: _after_abs(node))
+            fix = altered(node, "Put an Abs before it", lambda edit: {0: edit.add("Abs", node.data)})
             yield misread(node, f"it has p={power}, and the parser takes no absolute values.", fixes=[fix])
-
-
-def _after_abs(node: Node) -> Edit:
-    edit = Edit(node)
-    edit.copy(node, [edit.add("Abs", node.data)], node.outputs)
-    return edit

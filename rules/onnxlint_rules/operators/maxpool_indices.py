@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 
-from onnxlint.api import Context, Edit, Fix, Hit, Node, Rule, operators
+from onnxlint.api import Context, Hit, Node, Rule, altered, operators
 from onnxlint_rules._evidence import PARSE_ERROR
 
 
@@ -27,12 +27,8 @@ class MaxPoolIndices(Rule):
         indices = node.output(1)
         if indices is not None:
             unused = not indices.leaves_scope and not any(user.live or user.op == "Shape" for user in indices.consumers)
-            fixes = [Fix("safe", "Drop the unused output", lambda: _values_only(node))] if unused else []
+            fixes = (
+                [altered(node, "Drop the unused output", outputs=[node.result], storage_order=None)] if unused else []
+            )
             state = "although nothing needs it" if unused else "which TensorRT can't compute"
             yield Hit(node, f"it has the Indices output '{indices.name}', {state}.", fixes=fixes)
-
-
-def _values_only(node: Node) -> Edit:
-    edit = Edit(node)
-    edit.copy(node, outputs=[node.result], storage_order=None)
-    return edit

@@ -4,12 +4,11 @@ from typing import NamedTuple
 from onnxlint.api import (
     Case,
     Context,
-    Edit,
-    Fix,
     Hit,
     Node,
     Rule,
     Unknown,
+    altered,
     carried_over,
     error,
     kinds,
@@ -105,10 +104,5 @@ def _hit(node: Node, axes: list[Window], window: Window, length: int, where: str
     if len(ends) < len(axes) or (counts_padding and ends != [w.after for w in axes]):
         return Hit(node, message, claims)
     pads = [w.before for w in axes] + ends
-    return Hit(node, message, claims, fixes=[Fix("safe", "Pad it in place of ceil_mode", lambda: _padded(node, pads))])
-
-
-def _padded(node: Node, pads: list[int]) -> Edit:
-    edit = Edit(node)
-    edit.copy(node, outputs=node.outputs, ceil_mode=None, auto_pad=None, pads=pads)
-    return edit
+    fix = altered(node, "Pad it in place of ceil_mode", ceil_mode=None, auto_pad=None, pads=pads)
+    return Hit(node, message, claims, fixes=[fix])

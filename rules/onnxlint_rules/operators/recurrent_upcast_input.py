@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 
-from onnxlint.api import HALF_TYPES, Context, Edit, Fix, Hit, Node, Rule, kinds, walks
+from onnxlint.api import HALF_TYPES, Context, Hit, Node, Rule, altered, kinds, walks
 from onnxlint_rules._evidence import BUILD_ERROR
 from onnxlint_rules.operators._widen import negated_twice
 
@@ -35,11 +35,5 @@ class RecurrentUpcastInput(Rule):
             return
         if node.data.dtype == "float32" and cast.data.dtype in HALF_TYPES:
             message = f"its {steps} steps come straight from {cast.label}, a Cast from {cast.data.dtype}."
-            fix = Fix("safe", "Negate its input twice", lambda: _shielded(node))
+            fix = altered(node, "Negate its input twice", lambda edit: {0: negated_twice(edit, node.data)})
             yield Hit(node, message, related=[cast], fixes=[fix])
-
-
-def _shielded(node: Node) -> Edit:
-    edit = Edit(node)
-    edit.copy(node, [negated_twice(edit, node.data), *node.inputs[1:]], node.outputs)
-    return edit

@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 
-from onnxlint.api import Case, Claim, Context, Edit, Fix, Hit, Node, Rule, by_definition, operators, parsing
+from onnxlint.api import Case, Claim, Context, Hit, Rule, altered, by_definition, operators, parsing
 
 
 class UnsupportedOutput(Rule):
@@ -36,7 +36,7 @@ class UnsupportedOutput(Rule):
                     fixes = by_definition(node, ctx.graph)
                 else:
                     advice = "Nothing reads them. Export with optimize=True, or delete them from the node."
-                    fixes = _first_output_only(node)
+                    fixes = [altered(node, "Delete its unused outputs", outputs=node.outputs[:1])]
                 message = f"the parser takes only its first output, and it also has {names}."
                 yield Hit(node, message, claims, advice, fixes=fixes)
 
@@ -44,12 +44,3 @@ class UnsupportedOutput(Rule):
 def _refusals(op: str, feature: str, position: str) -> tuple[Claim, ...]:
     """maxpool-indices reports its own output."""
     return () if op == "MaxPool" else operators.refusals(op, feature, position)
-
-
-def _first_output_only(node: Node) -> list[Fix]:
-    def plan() -> Edit:
-        edit = Edit(node)
-        edit.copy(node, outputs=node.outputs[:1])
-        return edit
-
-    return [Fix("safe", "Delete its unused outputs", plan)]
