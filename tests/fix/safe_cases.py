@@ -51,6 +51,11 @@ CASES = {
     ],
     "attention-shared-query-key": [Fixed("y = Attention(%x:f16[n,2,s,16], x, %f16[n,2,s,16])", 23)],
     "bf16-conv-transpose": [Fixed("y = ConvTranspose<strides=[2,2]>(%bf16[n,2,h,w], $bf16[2,3,2,2])", 22)],
+    "blank-input": [
+        Fixed('y = Gemm(%f32[n,4], $f32[4,2], "")'),
+        Fixed('y = Slice(%f32[s], $i64[1]{0}, $i64[1]{4}, "", $i64[1]{2})', target=CLASSIC),
+    ],
+    "blank-output": [Fixed('y, "" = MaxPool<kernel_shape=[1,1]>(%f32[n,2,h,w])', target=CLASSIC)],
     "conv-transpose-3d-cast": [
         Fixed(
             """half = Cast<to=10>(%f32[n,4,d,3,w])
@@ -102,6 +107,10 @@ CASES = {
         Fixed("y = MeanVarianceNormalization<axes=[1]>(%f16[n,8])"),
     ],
     "operator-rank": [Fixed("y = Softmax(%f32[s])"), Fixed("y = LpPool<kernel_shape=[2]>(%f32[n,2,s])", least=2)],
+    "pad-parameters": [
+        Fixed("y = Pad(%f32[n,s,w], $i64[6]{0,-1,2,0,1,-1}, $f32{0.5})", target=CLASSIC, least=2),
+        Fixed('y = Pad<mode="edge">(%f32[n,w], $i64[2]{1,2}, "", $i64[1]{-1})', 18, OLD),
+    ],
     "pool-batch-limit": [
         Fixed(
             f"y = AveragePool<kernel_shape=[1,2], strides=[1,{stride}]>(%x:f32[n,1,1,w])",

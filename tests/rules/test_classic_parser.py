@@ -1,6 +1,11 @@
+import re
+from pathlib import Path
+
 import pytest
 
+import onnxlint_rules
 from onnxlint.targets import operators
+from onnxlint.targets.operators import checks
 from onnxlint.targets.releases import RELEASES, format_release, parse_release
 from tests.rules.classic_cases import ACCEPTED, REFUSED
 from tests.rules.inline import inline
@@ -47,3 +52,8 @@ def test_a_check_that_went_at_an_unknown_date_is_a_warning_afterwards():
     error, warning = operators.checked("Squeeze of a dynamic shape has no axes")
     assert (error.severity, error.on[0].last) == ("error", (10, 15))
     assert (warning.severity, warning.on[0].last) == ("warning", None)
+
+
+def test_each_condition_has_a_rule():
+    source = "".join(path.read_text(encoding="utf-8") for path in Path(onnxlint_rules.__file__).parent.rglob("*.py"))
+    assert set(checks.CONDITIONS) - set(re.findall(r'"([^"\n]+)"\)', source)) == set()

@@ -217,6 +217,7 @@ CONDITIONS = {
     "blank output is one too many": Check("Node has more output tensors than TRT expected", last="10.5"),
     "blank outputs are several": Check("Output name is not unique", last="10.5"),
     "broadcast before opset 7": Check("Pre-opset 7 broadcasting is unsupported"),
+    "elementwise before opset 7": Check("Pre-opset 7 broadcasting is unsupported", "10.0"),
     "function call lacks inputs": Check("LocalFunction has an unexpected number of inputs", "9.0"),
     "UINT8 constant is an output": Check("For INT32 tensors, the output type must also be INT32"),
     "UINT8 is cast to or from an integer": Check("newType == DataType::kFLOAT", last="8.5"),

@@ -8,7 +8,6 @@ from onnxlint.api import (
     Rule,
     Target,
     by_definition,
-    error,
     kinds,
     lowered,
     note,
@@ -16,7 +15,7 @@ from onnxlint.api import (
     trt,
     warning,
 )
-from onnxlint_rules._evidence import IMPORTERS_10, OPERATOR_TABLE, PARSE_ERROR
+from onnxlint_rules._evidence import OPERATOR_TABLE, PARSE_ERROR
 
 #: The newest opset that each run of releases documents. From 10.11, they are held to the next known ceiling.
 CEILINGS = {
@@ -41,7 +40,7 @@ BROADCASTS = Case(
 ELEMENTWISE = Case(
     "Before opset 7, any elementwise operator",
     PARSE_ERROR,
-    error("parse", "documented", trt("10.5"), source=IMPORTERS_10),
+    *operators.checked("elementwise before opset 7"),
 )
 IN_DOUBT = {
     ceiling: Case(f"An opset above {ceiling}", warning("parse", "documented", releases, source=OPERATOR_TABLE))
@@ -63,7 +62,7 @@ class OpsetVersion(Rule):
     ## Why
 
     Before opset 7, ONNX broadcast by other rules, and the parser refuses operands of different ranks. From
-    TensorRT 10.5 it refuses every elementwise operator of such a model.
+    TensorRT 10.0 it refuses every elementwise operator of such a model.
 
     At the other end the parser has no check. It imports a newer opset by the rules of the newest that it
     knows, and ignores what was added since. Most operators gained only types, and other rules report the nodes that

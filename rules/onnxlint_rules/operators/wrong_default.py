@@ -1,12 +1,15 @@
 from collections.abc import Iterator
 
-from onnxlint.api import Case, Context, Hit, Node, Rule, error, trt
+from onnxlint.api import Case, Context, Hit, Node, Rule, error, operators, parsing, trt
 from onnxlint_rules._evidence import IMPORTERS_10
 from onnxlint_rules.operators._misreads import FIXED_AFTER_10_10, misread, unfixed, with_attributes
 
 TRIANGLE = Case("Trilu", *unfixed())
 SAMPLES = Case("RoiAlign", error("result", "documented", trt(), source=IMPORTERS_10))
 AXIS = Case("Q/DQ", *FIXED_AFTER_10_10)
+MISFIT = Case(
+    "Q/DQ, where axis 0 has another length than the scale", *operators.checked("Q/DQ scales don't fit axis 0")
+)
 _SCALES = ("axis", 1, "applies its scales along axis 0, and ONNX along axis 1", AXIS)
 #: The attribute, its default in ONNX, what the parser does without it, and where.
 DEFAULTS = {
@@ -40,7 +43,7 @@ class WrongDefault(Rule):
 
     id = "wrong-default"
     ops = tuple(DEFAULTS)
-    cases = (TRIANGLE, SAMPLES, AXIS)
+    cases = (TRIANGLE, SAMPLES, AXIS, MISFIT)
     help = "Write the attribute out, or run --fix."
     fixable = True
 
@@ -48,7 +51,11 @@ class WrongDefault(Rule):
         name, default, effect, claims = DEFAULTS[node.op]
         if name not in node.attrs and node.op not in ctx.plugins and (name != "axis" or _is_per_channel(node)):
             fixes = with_attributes(node, f"Write out {name}={default}", **{name: default})
-            yield misread(node, f"it has no {name} attribute, so the parser {effect}.", claims, fixes)
+            if name == "axis" and parsing.differ_for_parser(node.data.info.dim(0), node.operands[1].info.volume):
+                message = "it has no axis attribute, so the parser wants a scale for each index of axis 0, not axis 1."
+                yield Hit(node, message, MISFIT, fixes=fixes)
+            else:
+                yield misread(node, f"it has no {name} attribute, so the parser {effect}.", claims, fixes)
 
 
 def _is_per_channel(node: Node) -> bool:

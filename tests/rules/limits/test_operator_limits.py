@@ -127,11 +127,14 @@ def test_renaming_keeps_the_implicit_output_order(case):
     assert finding.fix.summary.endswith("ac,cb->ba")  # as in NumPy, B sorts before a
 
 
-@pytest.mark.parametrize(("equation", "operands"), [("...j,jk->...k", 2), ("ii,ik->k", 2), ("ij,jk,kl->il", 3)])
-def test_einsum_forms_that_came_with_10_12(case, equation, operands):
+@pytest.mark.parametrize(
+    ("equation", "operands", "releases"),
+    [("...j,jk->...k", 2, "8.6 9.0"), ("ii,ik->k", 2, "10.11 10.12"), ("ij,jk,kl->il", 3, "8.6 9.0")],
+)
+def test_einsum_forms_that_came_late(case, equation, operands, releases):
     model = case(inline(f'y = Einsum<equation="{equation}">({", ".join(["%f16[4,4]"] * operands)})'))
     model.assert_builds()
-    assert [model.severity("einsum-equation", f"sm_86@trt-{release}") for release in ("10.11", "10.12")] == [
+    assert [model.severity("einsum-equation", f"sm_86@trt-{release}") for release in releases.split()] == [
         "error",
         None,
     ]
@@ -139,7 +142,7 @@ def test_einsum_forms_that_came_with_10_12(case, equation, operands):
 
 def test_an_ellipsis_is_spelled_out(case):
     model = case(inline('y = Einsum<equation="...ij,...jk">(%f32[2,5,3,4], %f32[2,5,4,2])'))
-    model.assert_fixed("einsum-equation", CLASSIC)
+    model.assert_fixed("einsum-equation", "sm_86@trt-8.6")
 
 
 @pytest.mark.parametrize("rest", ["", ", , $i64[1]{2}", ", $i64[1]{0}, $i64[1]{2147483648}"])

@@ -82,7 +82,7 @@ def test_constant_axes(case, op, source, release, refused):
     [
         ("Unsqueeze", "Reshape(one, one)", "10.6", "error"),
         ("Unsqueeze", "Reshape(one, one)", "10.7", None),
-        ("Unsqueeze", "Identity(one)", "10.3", "warning"),
+        ("Unsqueeze", "Identity(one)", "10.3", "error"),
         ("Unsqueeze", "Constant<value_ints=[1]>()", "8.6", None),
         ("ReduceMean", "Reshape(one, one)", "11.2", "error"),
     ],
