@@ -13,6 +13,7 @@ from onnxlint.confirm.logs.file import BuildLog, read_log
 from onnxlint.confirm.logs.ranking import Lead, rank, rules_quoting
 from onnxlint.model.graph import Graph
 from onnxlint.results.findings import BUILD_FAILURE
+from onnxlint.results.hazard import Hazard
 from onnxlint.results.logs import LogReport
 from onnxlint.results.reports import Build, ModelReport
 
@@ -45,16 +46,16 @@ def logged_models(log: BuildLog, found: Sequence[Path], named: Sequence[Path]) -
     return chosen if chosen or (len(found) > 1 and list(named) == [Path()]) else list(found)
 
 
-def explain(log: BuildLog, graph: Graph, report: ModelReport) -> LogReport | None:
+def explain(log: BuildLog, graph: Graph, report: ModelReport, rules: Sequence[Hazard] = ()) -> LogReport | None:
     """Record the logged build in `report.builds`, with the findings that account for it ranked.
 
     Returns the log's answer in the light of this model, if the model's findings now stand for the failure.
     """
     found = find_cause(log)
     is_failure = log.outcome in ("failed", "crashed")
-    blamed = blame(graph, log.errors)
+    blamed, quoting = blame(graph, log.errors), rules_quoting(log, rules)
     # An error that is neither the builder's nor about a node is one of the machine or of the script.
-    is_known = bool(blamed.nodes) or not {finding.rule for finding in report.findings}.isdisjoint(rules_quoting(log))
+    is_known = bool(blamed.nodes) or not {finding.rule for finding in report.findings}.isdisjoint(quoting)
     is_foreign = found.cause == "unknown" and log.outcome == "failed" and bool(log.errors) and not is_known
     is_elsewhere = is_failure and (found.cause in _NOT_THE_MODELS or is_foreign)
     targets = [name for name in report.targets if log.may_be_from(name)]
@@ -81,7 +82,9 @@ def explain(log: BuildLog, graph: Graph, report: ModelReport) -> LogReport | Non
                 return None
             build.details.append(f"The log is of a file named {log.model_name}.")
         build.outcome = "crashed" if log.outcome == "crashed" else "failed"
-        built_for, refined = _explain_failure(log, found, blamed, report, targets, build)
+        relevant = [finding for finding in report.findings if {*finding.targets} & {*targets}]
+        leads = rank(relevant, blamed, log, quoting)
+        built_for, refined = _explain_failure(log, found, blamed, leads, report, targets, build)
     elif log.outcome == "built":
         build.outcome = "built"
     else:
@@ -103,11 +106,15 @@ def _add_notices(log: BuildLog, report: ModelReport, targets: Sequence[str]) -> 
 
 
 def _explain_failure(
-    log: BuildLog, found: LogReport, blamed: Blame, report: ModelReport, targets: list[str], build: Build
+    log: BuildLog,
+    found: LogReport,
+    blamed: Blame,
+    leads: list[Lead],
+    report: ModelReport,
+    targets: list[str],
+    build: Build,
 ) -> tuple[list[str], LogReport]:
     """The targets that failed (all that the log may be from, unless an error accounts for some), and why."""
-    relevant = [finding for finding in report.findings if {*finding.targets} & {*targets}]
-    leads = rank(relevant, blamed, log)
     best = leads[0] if leads and leads[0].explains else None
     named = culprits(blamed, None, 0).nodes
     causes = [lead.finding.node for lead in leads if best and lead.explains and lead.finding.node]

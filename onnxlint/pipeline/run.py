@@ -204,7 +204,7 @@ class Run:
         if log is not None:
             from onnxlint.confirm.from_log import explain
 
-            self._report.log = explain(log, graph, report) or self._report.log
+            self._report.log = explain(log, graph, report, plan.checker.rules) or self._report.log
             report.findings = [finding for finding in report.findings if finding.rule not in plan.options.ignore]
         if self._confirmer is not None:
             self._confirmer.confirm(graph, report, plan.options)

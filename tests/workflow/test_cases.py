@@ -7,10 +7,24 @@ import pytest
 from onnxlint.api import Case, Hit, Rule, error, note, operators, rtx, trt, warning
 from onnxlint.check.registry import load_rules
 from onnxlint.report.rule_pages import rule_page, worst_severity
-from onnxlint.testing import check
+from onnxlint.testing import check, model
 from tests import declared
+from tests.confirm.fakes import trtexec_log
+from tests.workflow.samples import save
 
 RELU = "g (float[4] x) => (float[4] y) { y = Relu(x) }"
+TEAM_RULE = """
+from onnxlint.api import Hit, Rule, warning
+
+class Mine(Rule):
+    id = "mine"
+    ops = ["Relu"]
+    claims = [warning("build", "reported")]
+    builder_messages = ["our activation has no kernel for 3 of ... axes"]
+
+    def check(self, node, ctx):
+        yield Hit(node, "it is mine.")
+"""
 ON_RTX = Case("It is a Relu", error("build", "reported", rtx()))
 
 
@@ -91,3 +105,15 @@ def test_a_page_has_the_rows_of_the_operator_tables():
     first = operators.missing("RMSNormalization")[0]
     assert str(first.on[0]) in section("unsupported-operator", "RMSNormalization")
     assert "| error | parse | measured |" in section("unsupported-attribute", "not_larger")
+
+
+@pytest.mark.parametrize(
+    ("says", "matches"), [("our activation has no kernel for 12 of its axes", True), ("no", False)]
+)
+def test_a_log_is_matched_with_a_teams_builder_message(run, says, matches):
+    save("team/mine.py", TEAM_RULE)
+    save("onnxlint.toml", 'rule-folders = ["team"]')
+    save("model.onnx", model(RELU))
+    save("build.log", trtexec_log(f"[E] Error[2]: [builder.cpp:1] Error Code 2: Internal Error ({says}.)"))
+    text = run("model.onnx", "--from-log", "build.log", status=1).stdout
+    assert ("warning[mine] at y (the error text matches)" in " ".join(text.split())) == matches

@@ -1,7 +1,7 @@
 """Order a model's findings by how well each accounts for a failure in a log."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -11,6 +11,7 @@ from onnxlint.confirm.blame.names import squeeze
 from onnxlint.confirm.builders.error_text import is_about_sizes
 from onnxlint.confirm.logs.parser import BuildLog
 from onnxlint.results.findings import Finding
+from onnxlint.results.hazard import Hazard
 from onnxlint.targets.claims import SEVERITIES
 
 _PLACES = ("named in the error", "between the region's ends", "in the region", "")
@@ -39,34 +40,34 @@ class Lead(NamedTuple):
         return f"{finding.severity}[{finding.rule}]{where}{why}"
 
 
-def rank(findings: Iterable[Finding], blamed: Blame, log: BuildLog) -> list[Lead]:
-    """The findings of the failing stage inside the region, best first. With no region, any node will do."""
+def rank(findings: Iterable[Finding], blamed: Blame, log: BuildLog, quoting: Collection[str]) -> list[Lead]:
+    """The findings of the failing stage inside the region, best first. With no region, any node will do.
+
+    quoting: the rules that know the logged error.
+    """
     # Sizes that the builder would refuse in a profile fail at run time if they lie between its points.
     is_either = log.outcome == "crashed" or (log.stage == "run" and is_about_sizes(log.errors))
     stages = ("build", "run") if is_either and log.stage != "parse" else (log.stage,)
-    text = squeeze("".join(log.errors))
     named = blamed.nodes if blamed.source != "range" else ()
     places = dict.fromkeys(blamed.region, _IN_REGION) | dict.fromkeys(blamed.between, _BETWEEN)
     places |= dict.fromkeys(named, _NAMED)
     by_label = {node.label: place for node, place in places.items()}
-    quoting: dict[str, bool] = {}
     leads = []
     for finding in (finding for finding in findings if finding.stage in stages):
-        if finding.rule not in quoting:
-            quoting[finding.rule] = any(quote in text for quote in _quotes(finding.rule))
         own = places.get(finding.subject, _UNPLACED) if finding.subject else _UNPLACED
         place = min([own, *(by_label.get(label, _UNPLACED) for label in finding.related)])
         # A mention may be of a neighbour, so there the error's text can outweigh the place.
         is_loose = not places or finding.subject is None or blamed.source == "mention"
-        if place != _UNPLACED or not places or (is_loose and quoting[finding.rule]):
-            leads.append(Lead(finding, place, quoting[finding.rule]))
+        if place != _UNPLACED or not places or (is_loose and finding.rule in quoting):
+            leads.append(Lead(finding, place, finding.rule in quoting))
     return sorted(leads, key=_order)
 
 
-def rules_quoting(log: BuildLog) -> list[str]:
-    """The rules that know the logged error, those that quote most of it first."""
+def rules_quoting(log: BuildLog, own: Iterable[Hazard] = ()) -> list[str]:
+    """The rules that know the logged error, those that quote most of it first. `own` adds to the installed ones."""
     text = squeeze("".join(log.errors))
-    quoted = {rule: max((len(q) for q in _quotes(rule) if q in text), default=0) for rule in load_rules().rules}
+    rules = (*load_rules().rules.values(), *own)
+    quoted = {rule.id: max((len(q) for q in _quotes(rule) if q in text), default=0) for rule in rules}
     return sorted(filter(quoted.get, quoted), key=lambda rule: -quoted[rule])
 
 
@@ -76,8 +77,6 @@ def _order(lead: Lead) -> tuple[int, ...]:
 
 
 @cache
-def _quotes(rule_id: str) -> Sequence[str]:
-    rule = load_rules().rules.get(rule_id)
-    messages = rule.builder_messages if rule else ()
-    pieces = [squeeze(piece) for message in messages for piece in re.split(r"\.\.\.|\d+", message)]
+def _quotes(rule: Hazard) -> Sequence[str]:
+    pieces = [squeeze(piece) for message in rule.builder_messages for piece in re.split(r"\.\.\.|\d+", message)]
     return [piece for piece in pieces if len(piece) >= _SHORTEST_QUOTE and not _GENERIC.search(piece)]
