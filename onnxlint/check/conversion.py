@@ -46,16 +46,21 @@ class Conversion:
     def edit(self, keep: Collection[Node]) -> Edit:
         planner, plan = self.planner, self.planner.plan(keep)
         self._check_ranges(plan)
+        edit = self._written(plan)
+        if not edit.parts and not keep:
+            raise NotFixableError("no node can change its precision")
+        total = sum(planner.work.values()) or 1
+        optional = sorted(plan.narrow - planner.required - planner.guards, key=lambda node: node.index)
+        work = {node: planner.work.get(node, 0) / total for node in optional}
+        edit.retreat = Retreat(work, self.edit, lambda nodes: self._written(plan.without(nodes)))
+        return edit
+
+    def _written(self, plan: Plan) -> Edit:
         scopes = dict.fromkeys(node.scope for node in self.graph.nodes)
         edit = Edit(self.graph.main.nodes[0])
         edit.parts = [part for scope in scopes if (part := _Writer(self, plan, scope).edit)]
-        if not edit.parts and not keep:
-            raise NotFixableError("no node can change its precision")
         edit.equal_locally = self._is_local
         edit.new_opset = self.opset if self.opset != self.graph.opset else None
-        total = sum(planner.work.values()) or 1
-        optional = sorted(plan.narrow - planner.required - planner.guards, key=lambda node: node.index)
-        edit.retreat = Retreat({node: planner.work.get(node, 0) / total for node in optional}, self.edit)
         return edit
 
     def _check_ranges(self, plan: Plan) -> None:
@@ -98,6 +103,7 @@ class _Writer:
             self.edit = self._edit = Edit(*self._nodes)
             self._edit.opset = max(self._edit.opset, conversion.opset)
             for node in self._nodes:
+                self._edit.anchor = node
                 self._write(node)
 
     def _type(self, node: Node) -> str | None:
@@ -153,7 +159,7 @@ class _Writer:
             inputs += [self._edit.constant(node.attrs["axes"])] if "axes" in attrs else []
         self._edit.copy(node, inputs, outputs, **attrs)
         if node.op == "CastLike":
-            self._edit.added[-1] = self._edit.added[-1]._replace(op="Cast", like=None)
+            self._edit.added[-1] = self._edit.added[-1]._replace(op="Cast", like=None, anchor=node)
         for value, ref in zip(node.outputs, outputs, strict=True):
             if value and ref and dtype and value in retyped:
                 self._finish(value, dtype, ref)

@@ -35,24 +35,30 @@ class Constant(NamedTuple):
 
 
 class NewNode(NamedTuple):
-    """`like` is the node whose name, source line and other attributes it takes over, if any."""
+    """`like` is the node whose name, source line and other attributes it takes over, if any.
+
+    Otherwise it is named after `anchor`, and has its source line.
+    """
 
     op: str
     inputs: tuple[Ref | None, ...]
     outputs: tuple[Ref | None, ...]
     attrs: dict[str, Any]
     like: Node | None = None
+    anchor: Node | None = None
 
 
 class Retreat(NamedTuple):
     """How a change of precision can give ground, if it costs too much accuracy or causes an error.
 
     work: the nodes that could stay in FP32, in order, each with its share of the model's work.
-    keeping: makes the edit again, with these nodes in FP32.
+    keeping: makes the edit again, with these nodes in FP32, and with others where that saves Casts.
+    keeping_only: the same with no others, so that a trial shows the effect of these nodes alone.
     """
 
     work: Mapping[Node, float]
     keeping: Callable[[Collection[Node]], Edit]
+    keeping_only: Callable[[Collection[Node]], Edit]
 
 
 class Edit:
@@ -61,6 +67,7 @@ class Edit:
     Name each such output as `into` of the node that now makes it. Its old producer is removed, and so is
     whatever is then unused. The methods write each operator as the scope's opset needs it.
 
+    anchor: the node after which those that are added from now on are named, and whose source line they get.
     hoisted: a body whose nodes move out into the scope, so that the edit can use its outputs.
     conversion: an element type, and the type that it becomes everywhere in the model.
     parts: more edits, in any scope, that are applied with this one or not at all. They share no node.
@@ -72,6 +79,7 @@ class Edit:
     def __init__(self, *nodes: Node) -> None:
         self.nodes = list(nodes)
         self.added: list[NewNode] = []
+        self.anchor = nodes[0]
         self.scope = nodes[0].scope
         self.opset = nodes[0].opset
         self.hoisted: Scope | None = None
@@ -94,7 +102,7 @@ class Edit:
     def add(self, op: str, *inputs: Ref | None, into: Ref | None = None, **attrs: Any) -> Ref:
         """Add a node with one output, and return that."""
         output = into or Fresh()
-        self.added.append(NewNode(op, inputs, (output,), attrs))
+        self.added.append(NewNode(op, inputs, (output,), attrs, anchor=self.anchor))
         return output
 
     @staticmethod

@@ -94,7 +94,7 @@ class Search:
     def __init__(self, retreat: Retreat, measure: Callable[[Edit], Error], keep: Collection[Node] = ()) -> None:
         self._retreat, self._measure, self._keep = retreat, measure, set(keep)
         self._nodes = [node for node in retreat.work if node not in self._keep]
-        self._errors: dict[frozenset[Node], Error] = {}
+        self._errors: dict[tuple[frozenset[Node], bool], Error] = {}
         self._floor = 0.0
 
     @property
@@ -105,7 +105,7 @@ class Search:
         """The nodes to keep. If nothing helps, none besides `keep`."""
         aim = AIM if on_samples else 1.0
         start = self._error(())
-        if start.largest <= aim or (floor := self._error(self._nodes)).largest > 1:
+        if start.largest <= aim or (floor := self._error(self._nodes, only=True)).largest > 1:
             return self._keep
         self._floor = floor.typical**2
         steps: list[set[Node]] = [set()]
@@ -117,10 +117,11 @@ class Search:
         best = min(cheap[-1], cheap[0], key=lambda step: self._error(step).largest)
         return self._keep | (best if self._error(best).largest <= 1 else self._first(steps[len(cheap) :], 1))
 
-    def _error(self, keep: Collection[Node]) -> Error:
-        key = frozenset(keep)
+    def _error(self, keep: Collection[Node], only: bool = False) -> Error:
+        key = frozenset(keep), only and bool(keep)
         if key not in self._errors:
-            self._errors[key] = self._measure(self._retreat.keeping(self._keep | key))
+            keeping = self._retreat.keeping_only if only else self._retreat.keeping
+            self._errors[key] = self._measure(keeping(self._keep.union(keep)))
         return self._errors[key]
 
     def _cost(self, nodes: list[Node]) -> float:
@@ -128,7 +129,7 @@ class Search:
         return sum(self._retreat.work[node] for node in nodes) + 0.1 * len(nodes) / len(self._nodes)
 
     def _suspect(self, nodes: list[Node]) -> _Suspect:
-        typical = self._error(set(self._nodes).difference(nodes)).typical
+        typical = self._error(set(self._nodes).difference(nodes), only=True).typical
         return _Suspect(nodes, max(typical**2 - self._floor, 0))
 
     def _suspects(self) -> list[_Suspect]:

@@ -37,7 +37,7 @@ class Splicer:
         replacements: dict[str, list[pb.NodeProto]] = {}
         for edit in edits:
             made = self._hoist(edit.hoisted, target) if edit.hoisted else []
-            made += filter(None, (self._node(new, edit.nodes[0], target) for new in edit.added))
+            made += filter(None, (self._node(new, new.anchor or edit.nodes[0], target) for new in edit.added))
             self.origins.update((name, edit) for node in made for name in node.output)
             replacements.update((value.name, made) for value in edit.remade)
             self.disposable.update(value.name for node in edit.nodes for value in node.results)

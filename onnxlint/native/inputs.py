@@ -107,7 +107,7 @@ def _array(stream: Any, what: str) -> Array:
 def _polygraphy(saved: Any) -> Iterator[dict[str, Array]]:
     """A list of feeds, or one feed, in which each array is an .npy in base64."""
     for feed in saved if isinstance(saved, list) else [saved]:
-        entries = feed if isinstance(feed, dict) else {"": None}
+        entries: dict[str, Any] = feed if isinstance(feed, dict) else {"": None}
         if any(isinstance(entry, dict) and "tensor" in entry for entry in entries.values()):
             raise SampleError("it holds pickled PyTorch tensors, which were not read; give Polygraphy NumPy arrays")
         if not all(isinstance(entry, dict) and isinstance(entry.get("array"), str) for entry in entries.values()):

@@ -41,7 +41,8 @@ def _summing_in_fp32(name: str, base: Any, work: Counter[int]) -> Any:
 def evaluate(path: Path, sample: Path) -> Outcome:
     model = onnx.load(path)
     work: Counter[int] = Counter()
-    products = [_summing_in_fp32(*each, work) for each in (("Conv", Conv), ("Gemm", Gemm_7), ("MatMul", MatMul))]
+    bases = {"Conv": Conv, "Gemm": Gemm_7, "MatMul": MatMul}
+    products = [_summing_in_fp32(name, base, work) for name, base in bases.items()]
     types = {e.name: onnx.helper.tensor_dtype_to_np_dtype(e.type.tensor_type.elem_type) for e in model.graph.input}
     feeds = {name: array.astype(types[name]) for name, array in np.load(sample).items()}
     with np.errstate(all="ignore"):

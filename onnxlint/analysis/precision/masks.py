@@ -22,7 +22,7 @@ class Mask(NamedTuple):
 def attention_masks(graph: Graph, ranges: Ranges) -> dict[Value, Mask]:
     """Each value on a way from a huge constant or a mask input to a Softmax."""
     feeding = {node.data for node in graph.nodes_of("LogSoftmax", "Softmax")}
-    feeding.update(mask for node in graph.nodes_of("Attention") if (mask := node.input(3)))
+    feeding.update(given for node in graph.nodes_of("Attention") if (given := node.input(3)))
     for node in reversed(graph.nodes):
         if node.op in CARRIERS and not feeding.isdisjoint(node.results):
             feeding.update(floats(node.operands))

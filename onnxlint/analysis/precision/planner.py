@@ -47,6 +47,10 @@ class Plan(NamedTuple):
     narrow: set[Node]
     shifts: dict[Node, tuple[int, int]]
 
+    def without(self, nodes: Collection[Node]) -> Plan:
+        narrow = self.narrow.difference(nodes)
+        return Plan(narrow, {node: shifts for node, shifts in self.shifts.items() if node in narrow})
+
 
 class Planner:
     """lower: the FP32 nodes to bring down to `dtype`, with whatever saves Casts. None stands for all that can be.
