@@ -9,6 +9,7 @@ from onnxlint.errors import ModelError
 from onnxlint.model.attributes import GRAPH, STANDARD_KINDS, attribute_value, constant_tensor, sparse_tensor
 from onnxlint.model.elements import Node, Scope, Value
 from onnxlint.model.functions import TOO_DEEP, TOO_MANY_NODES, Functions, domain_name, opset_versions
+from onnxlint.model.infer.common import is_custom
 from onnxlint.model.limits import MAX_NESTING, MAX_NODES
 from onnxlint.model.ordering import sort_nodes
 from onnxlint.model.protos import pb, text
@@ -152,7 +153,9 @@ class Wiring:
                 self._fill(frame._replace(scope=body, names=({}, *frame.names), depth=frame.depth + 1))
             else:
                 # Like TensorRT's parser, read the field that the standard calls for, whichever one is set.
-                kind = attribute.type if node.domain else STANDARD_KINDS.get(name, attribute.type)
+                kind = STANDARD_KINDS.get(name, attribute.type)
+                if kind != attribute.type and (node.domain or is_custom(node.op)):
+                    kind = attribute.type
                 node.attrs[name] = attribute_value(attribute, kind, self._storage)
                 if kind != attribute.type:
                     self.defects.append(Defect("mistyped", node, node.result))

@@ -46,6 +46,7 @@ SPECIMENS = [
     *(node(op, IMAGE, blocksize=2) for op in ("DepthToSpace", "SpaceToDepth")),
     *(node(op, shape=[4, 4]) for op in ("RandomNormal", "RandomUniform")),
     *(_recurrent(op) for op in RECURRENT_GATES),
+    node("ImageScaler", IMAGE, bias=[1.0] * 4),
     node("BatchNormalization", IMAGE, CHANNELS, CHANNELS, CHANNELS, CHANNELS),
     node("Cast", MATRIX, to=1),
     node("CausalConvWithState", data(1, 4, 8), weights(4, 1, 2), opset=27, outputs=2),

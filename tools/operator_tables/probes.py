@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Container, Iterator
 from dataclasses import replace
 
+import onnx
+
 from onnxlint.targets.operators.table import mismatch
 from tools.operator_tables.catalog import ATTRIBUTES
 from tools.operator_tables.specimen import Specimen, Supply
@@ -42,7 +44,7 @@ def probes(specimen: Specimen) -> Iterator[Probe]:
         for value in values:
             attributes = {**specimen.attributes, name: value}
             yield (f"attribute {name}", str(value)), replace(specimen, attributes=attributes)
-    for index in range(len(specimen.outputs), len(specimen.schema.outputs)):
+    for index in range(len(specimen.outputs), len(specimen.schema.outputs) if onnx.defs.has(specimen.op) else 0):
         yield ("output", str(index)), replace(specimen, outputs=(*specimen.outputs, index))
 
 
@@ -72,6 +74,8 @@ def _type_feature(group: list[int]) -> str:
 
 def _type_groups(specimen: Specimen) -> list[list[int]]:
     """The inputs that change type together: those of one type variable, and all those that hold data."""
+    if not onnx.defs.has(specimen.op):  # a retired operator
+        return [[0]]
     formals = specimen.schema.inputs
     variables = {constraint.type_param_str for constraint in specimen.schema.type_constraints}
     groups: dict[str, list[int]] = {}

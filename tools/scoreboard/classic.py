@@ -100,7 +100,7 @@ def score(models: Sequence[Recorded], judge: Judge) -> Board:
     """The linter gets no shapes, because the parser sees none."""
     board = Board()
     targets = sorted({f"{ARCHITECTURE}@{release}" for model in models for release in model.verdicts})
-    report = onnxlint.lint([model.case.path for model in models], targets)
+    report = onnxlint.lint([model.case.path for model in models], targets, isolated=True)
     results = {Path(result.path).resolve(): result for result in report.models}
     for case, verdicts in models:
         result = results[case.path.resolve()]

@@ -28,7 +28,7 @@ def _findings(path: Path, target: str, flags: Sequence[str]) -> list[Finding]:
     options: dict[str, Any] = {
         flag.lstrip("-").replace("-", "_"): value for flag, value in zip(flags[::2], flags[1::2], strict=True)
     }
-    report = onnxlint.lint(path, target, **options)
+    report = onnxlint.lint(path, target, isolated=True, **options)
     problems = [*report.problems, *(text for model in report.models for text in (model.error, *model.problems) if text)]
     if problems:
         raise click.ClickException(f"{path}: {problems[0]}")

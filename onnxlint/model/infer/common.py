@@ -68,6 +68,11 @@ def _register(ops: str, types: Types | TypeFunction | None, function: ShapeFunct
     return function
 
 
+def is_custom(op: str) -> bool:
+    """Whether the operator was registered as one that ONNX doesn't define."""
+    return op in INFERENCE and INFERENCE[op].types is not None
+
+
 def required(node: Node, attribute: str) -> Any:
     if attribute not in node.attrs:
         raise NotKnownError

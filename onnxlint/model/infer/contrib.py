@@ -42,8 +42,9 @@ def _gated(node: Node, ins: Inputs) -> Shape:
     return (*shape(ins[0])[:-1], d.floordiv(ins[0].dim(-1), 2))
 
 
-@shape_function("SimplifiedLayerNormalization", lambda node, ins: [1, named_type(node, "stash_type") or "float32"])
+@shape_function("SimplifiedLayerNormalization", lambda node, ins: [0, named_type(node, "stash_type") or "float32"])
 def _simplified_norm(node: Node, ins: Inputs) -> Shapes:
+    """TensorRT gives the result the type of the input, where ONNX Runtime gives it that of the scale."""
     return like("LayerNormalization", node, ins[:1])
 
 

@@ -125,6 +125,8 @@ def _transpose(node: Node, ins: Inputs) -> Shape:
     order = node.attrs["perm"]
     if ins[0].rank not in (None, len(order)):
         raise ConflictError(f"perm has {len(order)} axes and the input has rank {ins[0].rank}")
+    if len({axis_in(axis, len(order)) for axis in order}) < len(order):
+        raise ConflictError(f"perm {order} names an axis twice")
     return tuple(ins[0].dim(axis) for axis in order)
 
 

@@ -1,9 +1,10 @@
+import re
 from collections.abc import Iterator
 from itertools import dropwhile
 from string import ascii_lowercase
 
 from onnxlint.api import Case, Context, Fix, Hit, Node, Rule, altered, error, operators, trt, warning
-from onnxlint_rules._evidence import CHANGELOG, PARSE_ERROR
+from onnxlint_rules._evidence import AT_PARSE, CHANGELOG, PARSE_ERROR
 
 OLD_HEADER = "https://github.com/NVIDIA/TensorRT/blob/v10.11/include/NvInfer.h"
 BEFORE_10_12 = Case(
@@ -16,6 +17,8 @@ BEFORE_9 = Case(
 BROADCAST = Case(
     "A label of length 1 is broadcast", warning("parse", "documented", trt(last="10.11"), source=CHANGELOG)
 )
+MALFORMED = Case("The equation is malformed, or doesn't fit the operands", *AT_PARSE)
+TERM = r"[a-zA-Z]*(\.\.\.)?[a-zA-Z]*"
 
 
 class EinsumEquation(Rule):
@@ -37,7 +40,7 @@ class EinsumEquation(Rule):
     id = "einsum-equation"
     ops = ("Einsum",)
     claims = (PARSE_ERROR, *operators.checked("Einsum has capitals"))
-    cases = (BEFORE_9, BEFORE_10_12, BROADCAST)
+    cases = (BEFORE_9, BEFORE_10_12, BROADCAST, MALFORMED)
     builder_messages = ("Invalid character(s) in Einsum equation",)
     help = "Name every axis with a lower-case letter."
     fixable = True
@@ -45,6 +48,10 @@ class EinsumEquation(Rule):
     def check(self, node: Node, ctx: Context) -> Iterator[Hit]:
         equation = str(node.attrs.get("equation", "")).replace(" ", "")
         terms = equation.partition("->")[0].split(",")
+        if "equation" in node.attrs and (fault := _fault(node, equation, terms)):
+            advice = "Give each operand a term with a label for each axis, and use only those labels in the result."
+            yield Hit(node, f"its equation {equation} {fault}.", MALFORMED, advice)
+            return
         if capitals := sorted(set(filter(str.isupper, equation))):
             message = f"its equation {equation} has upper-case labels: {', '.join(capitals)}."
             yield Hit(node, message, fixes=_fixes(node, equation))
@@ -61,6 +68,22 @@ class EinsumEquation(Rule):
         if label := _broadcast_label(node, terms):
             advice = "Expand that operand to the full length first, or squeeze the axis and drop its label."
             yield Hit(node, f"its label {label} has length 1 in one operand and more in another.", BROADCAST, advice)
+
+
+def _fault(node: Node, equation: str, terms: list[str]) -> str | None:
+    result = equation.partition("->")[2]
+    if not all(re.fullmatch(TERM, term) for term in (*terms, result)):
+        return "is malformed"
+    if len(terms) != len(node.operands):
+        return f"doesn't have a term for each of its {len(node.operands)} operands"
+    for term, value in zip(terms, node.operands, strict=True):
+        count = len(term.replace(".", ""))
+        if value.rank is not None and (count > value.rank or (count < value.rank and "." not in term)):
+            return f"has {count} labels for {value.name}, which has rank {value.rank}"
+    labels = result.replace(".", "")
+    if len(set(labels)) < len(labels) or not set(result) <= set("".join(terms)):
+        return "has a label in its result twice, or one that no operand has"
+    return None
 
 
 def _broadcast_label(node: Node, terms: list[str]) -> str | None:

@@ -9,12 +9,14 @@ from onnxlint.api import (
     Node,
     Rule,
     dtype_name,
+    error,
     kinds,
     operators,
     parsing,
+    trt,
     windows,
 )
-from onnxlint_rules._evidence import PARSE_ERROR
+from onnxlint_rules._evidence import AT_PARSE, IMPORTERS, PARSE_ERROR
 
 
 def _case(name: str, condition: str) -> Case:
@@ -29,7 +31,26 @@ BOTH_PADS = _case("`pads` beside an `auto_pad` of SAME", "pads come with SAME")
 FROM_THE_END = _case("A ReverseSequence with a negative axis", "ReverseSequence axis is negative")
 NUM_OUTPUTS = _case("A Split's `num_outputs` beside sizes, or unlike its outputs", "Split's num_outputs conflicts")
 UNEVEN = Case("A DeformConv with uneven pads", *operators.checked("DeformConv pads differ"))
+TF_SIZES = Case(
+    "`tf_half_pixel_for_nn` with `sizes` in place of `scales`",
+    *AT_PARSE,
+    error("parse", "documented", trt("10.1"), source=IMPORTERS),
+)
+UNKNOWN_WORD = Case("A mode that ONNX doesn't define", PARSE_ERROR)
 
+#: The values that ONNX has defined, for the attributes of which the parser refuses any other.
+WORDS = {
+    ("Gelu", "approximate"): "none tanh",
+    ("GridSample", "mode"): "bicubic bilinear cubic linear nearest",
+    ("Resize", "coordinate_transformation_mode"): (
+        "align_corners asymmetric half_pixel half_pixel_symmetric pytorch_half_pixel tf_crop_and_resize "
+        "tf_half_pixel_for_nn"
+    ),
+    ("Resize", "keep_aspect_ratio_policy"): "not_larger not_smaller stretch",
+    ("Resize", "mode"): "bicubic bilinear cubic linear nearest",
+    ("Upsample", "mode"): "bilinear cubic linear nearest",
+    **{(op, "direction"): "bidirectional forward reverse" for op in ("GRU", "LSTM")},
+}
 WINDOWED = ("AveragePool", "Conv", "ConvTranspose", "LpPool", "MaxPool")
 ACTIVATIONS = "Elu HardSigmoid LeakyRelu Relu ScaledTanh Sigmoid Softplus Softsign Tanh ThresholdedRelu"
 ACTIVATIONS_PER_DIRECTION = {"RNN": 1, "GRU": 2, "LSTM": 3}
@@ -70,7 +91,18 @@ class UnsupportedAttribute(Rule):
 
     id = "unsupported-attribute"
     ops = ("Constant", "DeformConv", "Resize", "ReverseSequence", "Split", *WINDOWED, *kinds.RECURRENT)
-    cases = (ROUNDING, DIRECTIONS, ACTIVATION, NOT_DENSE, BOTH_PADS, FROM_THE_END, NUM_OUTPUTS, UNEVEN)
+    cases = (
+        ROUNDING,
+        DIRECTIONS,
+        ACTIVATION,
+        NOT_DENSE,
+        BOTH_PADS,
+        FROM_THE_END,
+        NUM_OUTPUTS,
+        UNEVEN,
+        TF_SIZES,
+        UNKNOWN_WORD,
+    )
     builder_messages = (
         "Antialiasing is not supported currently.",
         "The fmod attribute is set to 0. Inputs cannot be of floating point types.",
@@ -80,6 +112,11 @@ class UnsupportedAttribute(Rule):
         return operators.refusal_cases("attribute", _refusals)
 
     def check_graph(self, ctx: Context) -> Iterator[Hit]:
+        for (op, name), words in WORDS.items():
+            for node in ctx.graph.nodes_of(op) if op not in ctx.plugins else ():
+                if name in node.attrs and node.attrs[name] not in words.split():
+                    advice = f"Use a {name} that ONNX defines for {op}."
+                    yield Hit(node, f"the parser refuses {name}={node.attrs[name]}.", UNKNOWN_WORD, advice)
         for node, feature, _ in parsing.with_features(ctx.graph, ctx.plugins, "attribute"):
             name = feature.removeprefix("attribute ")
             value = node.attrs.get(name, 0 if name == "fmod" else None)
@@ -132,11 +169,16 @@ def _is_integer_mod(node: Node) -> bool:
 
 def _resize(node: Node) -> Iterator[Hit]:
     rounding = node.attrs.get("nearest_mode", "round_prefer_floor")
-    if node.attrs.get("coordinate_transformation_mode") == "tf_half_pixel_for_nn" and rounding != "round_prefer_floor":
+    if node.attrs.get("coordinate_transformation_mode") != "tf_half_pixel_for_nn":
+        return
+    if rounding != "round_prefer_floor":
         message = f"tf_half_pixel_for_nn is taken only with round_prefer_floor, not with {rounding}."
         yield Hit(
             node, message, ROUNDING, "Use half_pixel with round_prefer_ceil, which picks the same pixels as floor."
         )
+    elif node.input(3) and ((scales := node.input(2)) is None or scales.info.volume == 0):
+        message = "with tf_half_pixel_for_nn the parser ignores sizes, and it has no scales."
+        yield Hit(node, message, TF_SIZES, "Give it scales, or use half_pixel with round_prefer_ceil.")
 
 
 def _split(node: Node) -> Iterator[Hit]:

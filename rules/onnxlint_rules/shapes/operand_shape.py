@@ -21,6 +21,17 @@ def _scale_conflicts(node: Node, axis: int) -> bool:
     return size(node, 1, -1) != 1 and differ(size(node, 1, -1), size(node, 0, axis))
 
 
+def _grouped(node: Node, channels: Dim | None, attribute: str) -> Iterator[Hit]:
+    if isinstance(channels, int) and channels % (groups := node.attrs.get(attribute) or 1):
+        yield Hit(node, f"{channels} channels don't divide into {groups} groups.")
+
+
+def _image_scaler(node: Node, shape: Shape) -> Iterator[Hit]:
+    count = len(biases) if isinstance(biases := node.attrs.get("bias"), list) else 0
+    if len(shape) == 4 and differ(count, shape[1]):
+        yield Hit(node, f"its bias has {count} entries, and its input {shape[1]} channels.")
+
+
 def _batch_norm(node: Node, shape: Shape) -> Iterator[Hit]:
     stored = all(value.tensor is not None for value in node.operands[1:])
     if not shape:
@@ -39,6 +50,7 @@ def _instance_norm(node: Node, shape: Shape) -> Iterator[Hit]:
 
 def _group_norm(node: Node, shape: Shape) -> Iterator[Hit]:
     """Opset 18 has a scale for each group and opset 21 for each channel."""
+    yield from _grouped(node, size(node, 0, 1), "num_groups")
     for position in (1, 2):
         by_group = size(node, position, 0) == node.attrs.get("num_groups")
         yield from must_be(node, position, [None if by_group else size(node, 0, 1)], WHEN_BUILDING)
@@ -65,6 +77,8 @@ def _conv(node: Node, shape: Shape) -> Iterator[Hit]:
     kernel: list[int | None] = node.attrs.get("kernel_shape") or [None] * len(shape)
     if len(shape) > 2:
         yield from must_be(node, 1, [None, None, *kernel, 1, 1][: len(shape)])
+    if node.op == "Conv":
+        yield from _grouped(node, size(node, 1, 0), "group")
     bias = node.input(2)
     if bias and (bias.tensor is not None or (bias.rank or 0) < 3):  # a computed one may have the output's rank
         yield from must_be(node, 2, [node.result.info.dim(1)])
@@ -147,6 +161,7 @@ CHECKS: dict[str, Callable[[Node, Shape], Iterator[Hit]]] = {
     "Gemm": lambda node, shape: _broadcast(node, 2, node.result.shape or ()),
     "GridSample": _grid_sample,
     "GroupNormalization": _group_norm,
+    "ImageScaler": _image_scaler,
     "InstanceNormalization": _instance_norm,
     "LayerNormalization": _layer_norm,
     "OneHot": lambda node, shape: must_be(node, 2, [2], WHEN_BUILDING),

@@ -21,9 +21,13 @@ COMPUTED_LISTS = {"Pad": (1, 3), "Reshape": (1,), "Slice": (3,), "Split": (1,), 
 #: The attribute that names axes of the first input, and its default.
 AXES: dict[str, tuple[str, int | list[int]]] = {
     "Flatten": ("axis", 1),
+    "GatherElements": ("axis", 0),
+    "Hardmax": ("axis", []),
     "LpNormalization": ("axis", -1),
     "MeanVarianceNormalization": ("axes", [0, 2, 3]),
     "RMSNormalization": ("axis", -1),
+    "Scatter": ("axis", 0),
+    "ScatterElements": ("axis", 0),
 }
 OTHERS = ("AveragePool", "ConvTranspose", "MaxPool", "Squeeze", "Unsqueeze")
 
@@ -85,10 +89,12 @@ def _absent_axes(node: Node, rank: int) -> Iterator[Hit]:
         axes = node.ints("axes", 3) or []
         if isinstance(count := _length(node, "axes", 3), int) and count > rank:
             yield Hit(node, f"it names {count} axes of a tensor of rank {rank}.")
+    elif node.op == "CumSum" and rank:
+        axes = node.ints("axis", 1) or []
     elif node.op == "Split" and not rank:
         axes = [0]
     for axis in axes if isinstance(axes, list) else [axes]:
-        if not -rank <= axis < rank + (node.op == "Flatten"):
+        if not -rank <= axis < rank + (node.op in ("Flatten", "Hardmax")):
             yield Hit(node, f"axis {axis} is outside a tensor of rank {rank}.")
 
 

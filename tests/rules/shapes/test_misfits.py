@@ -10,6 +10,8 @@ OPERANDS = [
     ("y = Conv<kernel_shape=[3,3]>(%f32[1,2,5,5], $f32[3,2,{}])", "3,2", "3,3"),
     ("y = BatchNormalization(%f32[2,3,4], $f32[3], $f32[3], $f32[{}], $f32[3]{{1}})", "2", "3"),
     ("y = InstanceNormalization(%f32[2,3,4,4], $f32[{}], $f32[1])", "3", "1"),
+    ("y = Conv<group=2>(%f32[1,2,3,3], $f32[{},1,2,2])", "3", "4"),
+    ("y = ImageScaler<bias=[{}]>(%f32[1,2,4,4])", "1.0", "1.0, 2.0"),
     ("y = Gemm(%f32[3,7], $f32[7,4], $f32[{}])", "2,4", "1,4"),
     ("y = GatherElements<axis=1>(%f32[2,4], %i64[{}])", "3,2", "2,9"),
     ("y = GatherND(%f32[2,2], %i64[{}])", "4,3", "4,2"),
@@ -37,7 +39,23 @@ RECURRENT = [
     (LSTM.format("$f32[1,16,5], $f32[1,16,4], , , %h:f32[{}], h"), "1,1,4", "1,2,4"),
     ("y = GRU<hidden_size=4>(%f32[3,2,5], $f32[1,12,{}], $f32[1,12,4])", "4", "6"),
 ]
-RULES = {"operand-shape": OPERANDS, "parameter-shape": PARAMETERS, "recurrent-shape": RECURRENT}
+EQUATIONS = [
+    ('y = Einsum<equation="{}">(%f32[2,3], %f32[3,4])', wrong, near)
+    for wrong, near in (("ij,jk->i,k", "ij,jk"), ("ijl,jk->ik", "...ij,jk->ik"), ("ij,jk->ii", "ij,jk->i"))
+]
+RESIZE = 'y = Resize<coordinate_transformation_mode="tf_half_pixel_for_nn">(%f32[1,1,2,2], , {})'
+ATTRIBUTES = [
+    ('y = Resize<mode="{}">(%f32[1,1,2,2], , $f32[4]{{1,1,2,2}})', "quadratic", "cubic"),
+    (RESIZE, ", $i64[4]{1,1,4,4}", "$f32[4]{1,1,2,2}"),
+]
+RULES = {
+    "operand-shape": OPERANDS,
+    "parameter-shape": PARAMETERS,
+    "recurrent-shape": RECURRENT,
+    "einsum-equation": EQUATIONS,
+    "unsupported-attribute": ATTRIBUTES,
+    "shape-conflict": [("y = Transpose<perm=[{}]>(%f32[2,3])", "0,0", "-1,0")],
+}
 
 
 @pytest.mark.parametrize(("rule", "text", "wrong", "near"), [(rule, *row) for rule in RULES for row in RULES[rule]])
