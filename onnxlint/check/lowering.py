@@ -37,7 +37,9 @@ def lowered(graph: Graph, opset: int) -> Fix:
         edit.parts = [part for node in graph.nodes if (part := _part(node, graph, opset))]
         return edit
 
-    return Fix("safe", f"Lower the model to opset {opset}", plan)
+    # One object for all the findings that offer it, so that a plan that fails is made only once.
+    fix: Fix = graph.cache.setdefault((lowered, opset), Fix("safe", f"Lower the model to opset {opset}", plan))
+    return fix
 
 
 def _part(node: Node, graph: Graph, opset: int) -> Edit | None:

@@ -53,9 +53,11 @@ class Rounds:
 
     def run(self) -> None:
         for _ in range(MOST_ROUNDS):
+            settled = dict(self.refusals)
             candidates = choose(self.graph, self.report, self._unsafe, self.refusals)
             if not candidates:
                 return
+            self.refusals = settled  # a fix that can't be planned yet may be, once these are applied
             if not self._inline_calls(candidates):
                 for candidate in candidates:
                     settle(candidate, self.graph, self.report, self._relint, self._whole_model)

@@ -64,9 +64,13 @@ CASES = {
             "sm_120@trt-10.15",
         )
     ],
+    "conv-transpose-padding": [
+        Fixed("y = ConvTranspose<strides=[2,2], output_shape=[8,7]>(%f32[n,2,4,4], $f32[2,3,3,3])")
+    ],
     "conv-transpose-stride-dilation": [
         Fixed("y = ConvTranspose<strides=[2,2], dilations=[2,1]>(%f32[n,2,h,w], $f32[2,3,3,2], $f32[3])")
     ],
+    "conv-without-kernel-shape": [Fixed("y = Conv(%f32[n,2,s,4], $f32[2,2,1,3], %f32[2])", 17, CLASSIC)],
     "einsum-equation": [Fixed('y = Einsum<equation="bIj,bjK->bIK">(%f32[n,s,3], %f32[n,3,4])')],
     "fp16-constant-overflow": [
         Fixed(
@@ -77,10 +81,13 @@ CASES = {
     ],
     "fp16-decomposed-norm": [Fixed(NORM, 17), Fixed(NORM, 16)],
     "fp16-overflow": [],  # only with samples, and unsafe: tested with the rule
+    "global-lp-pool-sign": [Fixed("y = GlobalLpPool<p=3>(%f32[n,2,s,3])")],
     "grid-sample-mode": [Fixed('y = GridSample<mode="linear">(%f32[n,2,h,w], %f32[n,4,4,2])', target=CLASSIC)],
     "group-norm-channel-scale": [
         Fixed("y = GroupNormalization<num_groups=2>(%f32[n,4,h,w], $f32[4], $f32[4])", 21, CLASSIC, least=3)
     ],
+    "half-precision-mean": [Fixed("y = Mean(%f16[n,s], %f16[s], %f16[n,1])")],
+    "half-read-as-float": [Fixed("y = InstanceNormalization(%f16[n,2,s,4], $f16[2], $f16[2])", 17, OLD)],
     "if-branch-shapes": [
         Fixed(
             f"""s = Shape(%x:f32[n,1,4]); d = Gather(s, $i64{{1}}); one = Equal(d, $i64{{1}}); {SQUEEZED}
@@ -89,9 +96,11 @@ CASES = {
             CLASSIC,
         )
     ],
+    "ignored-attribute": [Fixed("y = LpPool<kernel_shape=[2,2], strides=[2,2], ceil_mode=1>(%f32[n,2,4,5])", 18, OLD)],
     "int32-bias-dequantize": [
         Fixed("b = DequantizeLinear($i32[3]{-70000,3,100000}, $f32{0.5}); y = Add(%f32[n,3], b)", 19)
     ],
+    "integer-constant-misread": [Fixed("k = Constant<value_ints=[0,2,2]>(); y = Reshape(%f32[n,4], k)", 17, OLD)],
     "matmul-vector-batch": [Fixed("y = MatMul(%f32[2], %f32[4,2,s])")],
     "maxpool-indices": [Fixed("y, unused = MaxPool<kernel_shape=[2,2]>(%f32[n,2,h,w])", least=2)],
     "mixed-types": [Fixed("y = Add(%f32[n,3], %f16[n,3])")],
@@ -107,6 +116,7 @@ CASES = {
         Fixed("y = MeanVarianceNormalization<axes=[1]>(%f16[n,8])"),
     ],
     "operator-rank": [Fixed("y = Softmax(%f32[s])"), Fixed("y = LpPool<kernel_shape=[2]>(%f32[n,2,s])", least=2)],
+    "opset-version": [Fixed("y = RMSNormalization(%f32[n,s,8], $f32[8])", 23, OLD)],
     "pad-parameters": [
         Fixed("y = Pad(%f32[n,s,w], $i64[6]{0,-1,2,0,1,-1}, $f32{0.5})", target=CLASSIC, least=2),
         Fixed('y = Pad<mode="edge">(%f32[n,w], $i64[2]{1,2}, "", $i64[1]{-1})', 18, OLD),
@@ -144,10 +154,20 @@ CASES = {
         Fixed("""split = Reshape(%f32[n,4,4,4,6], $i64[9]{-1,2,2,2,2,2,2,2,3})
         moved = Transpose<perm=[0,1,3,5,2,4,6,7,8]>(split); y = Reshape(moved, $i64[3]{-1,8,48})""")
     ],
+    "recurrent-layout": [Fixed("y, y2 = GRU<hidden_size=4, layout=1>(%f32[2,s,3], $f32[1,12,3], $f32[1,12,4])", 14)],
     "recurrent-lengths-type": [
         Fixed('y = LSTM<hidden_size=4>(%f16[2,2,4], $w:f16[1,16,4], w, "", $i32[2]{2,1})'),
     ],
     "recurrent-upcast-input": [Fixed("a = Cast<to=1>(%f16[2,s,4]); y = GRU<hidden_size=4>(a, $w:f32[1,12,4], w)")],
+    "reduce-axes-ignored": [
+        Fixed("y = ReduceMean(%f32[n,s,4], $i64[1]{1})", 20, OLD),
+        Fixed("y = ReduceLogSumExp<keepdims=0>(%f32[n,s,4], $i64[1]{1})", 18, CLASSIC),
+        Fixed("y = ReduceSumSquare<noop_with_empty_axes=1>(%f32[n,s])", 18),
+    ],
+    "resize-attribute-ignored": [
+        Fixed('y = Resize<mode="cubic", antialias=1>(%f32[n,2,8,10], "", $f32[4]{1.,1.,.6,.45})', 18, OLD),
+        Fixed('y = Resize<axes=[3,2]>(%f32[n,2,s,t], "", $f32[2]{2.,3.})', 18, OLD),
+    ],
     "resize-partial-sizes": [Fixed('y = Resize<axes=[2,3]>(%f32[n,2,3,4], "", "", $i64[2]{6,8})')],
     "scatter-reduction": [
         Fixed('y = ScatterND<reduction="none">(%f32[4,s], $i64[2,1]{3,0}, %f32[2,s])', target=CLASSIC)
@@ -156,6 +176,7 @@ CASES = {
         Fixed("s = SplitToSequence<axis=1>(%f32[n,5], $i64{2}); y = SequenceAt(s, $i64{-1})", 17),
         Fixed("s = SequenceConstruct(%f32[n,3], %f32[2,3]); y = ConcatFromSequence<axis=0>(s)", 17),
     ],
+    "shape-range-ignored": [Fixed("y = Shape<start=-2>(%f32[n,s,t])", 18, OLD)],
     "slice-parameters": [Fixed("y = Slice(%f32[n,4], $i64[1]{1}, $i64[1]{6})", 18)],
     "squeeze-without-axes": [Fixed("y = Squeeze(%f32[n,1,4])", target="sm_89@rtx-1.6", safe=False)],
     "turing-bf16": [Fixed("y = Add(%bf16[n,4], $bf16[4])", target=TURING, safe=False)],
@@ -170,6 +191,7 @@ CASES = {
         Fixed("y = MatMul(%f32[n,4,1], %f32[n,1,s])", 17, TURING),
     ],
     "uint8-tensor": [Fixed("t = Transpose<perm=[0,2,1]>(%u8[n,s,3]); y = Cast<to=1>(t)")],
+    "uneven-split": [Fixed("y, y2 = Split<num_outputs=2, axis=1>(%f32[n,7])", 18, OLD)],
     "unfused-attention": [Fixed("y = Attention<is_causal=1>(%f32[n,2,s,8], %f32[n,2,s,8], %f32[n,2,s,8])", 23)],
     "unsupported-operator": [
         Fixed(f"y = Attention({QKV}, %f32[n,1,s,t])", 23, CLASSIC),
@@ -185,5 +207,6 @@ CASES = {
         wd = DequantizeLinear(wq, scale, zero); p = MatMul(%f16[2,8,64], wd); joint = Add(p, $f16[192])
         q, k, v = Split<axis=-1, num_outputs=3>(joint); {HEADS}""")
     ],
+    "wrong-default": [Fixed("y = Trilu(%f32[n,s,t])")],
     "zero-point": [Fixed(quantized("%f32[n,32]", "y", "$u8{128}"), 19)],
 }

@@ -30,6 +30,7 @@ def assert_lowered(model, rule="reduce-axes-ignored", target=ORIN, opset=17):
         "y2 = Cast<to=10, saturate=1>(x)",
         "y2 = AveragePool<kernel_shape=[2], dilations=[1]>(x)",
         'y2 = GridSample<mode="cubic">(%f32[1,1,4,4], %f32[1,2,2,2])',
+        'y2 = Resize<mode="linear", antialias=1>(x, "", $f32[3]{1.,1.,.5})',  # once its own fix has run
         "y2 = Gelu(x)",
         "y2 = RMSNormalization(x, $f32[4])",
         "y2 = GroupNormalization<num_groups=2>(%f32[1,4,3], $f32[4], $f32[4])",
@@ -61,7 +62,7 @@ def test_what_the_older_opset_cannot_express_is_named(case, other, reason):
     assert any(reason in declined.reason for declined in repair.declined)
 
 
-@pytest.mark.parametrize(("op", "target"), [("RMSNormalization", XAVIER), ("RMSNormalization", ORIN)])
+@pytest.mark.parametrize(("op", "target"), [("LayerNormalization", XAVIER), ("RMSNormalization", ORIN)])
 def test_a_missing_operator_is_spelled_out_in_forms_that_the_release_reads(case, op, target):
     model = case(inline(f"y = {op}(%f32[2,4], $f32[4])", 23))
     assert model.severity("opset-version", target) == "warning"

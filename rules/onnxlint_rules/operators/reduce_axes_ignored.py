@@ -66,14 +66,14 @@ def _given_axes(node: Node, ctx: Context) -> Iterator[Hit]:
         return
     claims = LOG_SUM_EXP if drops_inputs else AXES
     fixes = to_opset_17(ctx) if axes else []
-    if drops_inputs and axes and node.data.dtype in FLOATS:
-        spelled_out = Fix("safe", "Write it with Exp, ReduceSum and Log", lambda: _log_sum_exp(node, axes))
-        fixes = [*fixes, spelled_out] if ctx.targets_in(trt(last="9.3")) else [spelled_out]
+    if drops_inputs and axes and node.data.dtype in FLOATS and not ctx.targets_in(trt(last="9.3")):
+        fixes = [Fix("safe", "Write it with Exp, ReduceSum and Log", lambda: _log_sum_exp(node, axes))]
     if rank is None or not isinstance(count, int):
         yield Hit(node, "not checked: the parser ignores its axes, which may not be all.", claims, undecided=True)
     else:
         shown = f"its axes {axes}" if axes else "its axes"
-        yield misread(node, f"the parser ignores {shown}, and reduces all of {_shape(node)}.", claims, fixes)
+        effect = "doesn't reduce those" if skipped else f"reduces all of {_shape(node)}"
+        yield misread(node, f"the parser ignores {shown}, and {effect}.", claims, fixes)
 
 
 def _no_axes(node: Node) -> Iterator[Hit]:
