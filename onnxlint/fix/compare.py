@@ -17,7 +17,7 @@ from onnxlint.model.graph import Graph
 from onnxlint.model.tensors import Array
 from onnxlint.native.runnable import NARROW, Runnable
 from onnxlint.native.runtime import Runtime, Session, UncheckedError
-from onnxlint.native.samples import NORMAL, UNIT, worth_drawing
+from onnxlint.native.samples import ORDINARY, worth_drawing
 
 #: An element may differ by this share of its own size plus the output's largest. Other types must be equal.
 #: FP16 and BF16 are compared in FP32, but a rewrite may store a computed constant in them, which rounds it.
@@ -84,7 +84,7 @@ class Reference:
                     if trial in misses and (not lossy or trial.values is GIVEN):
                         raise NotFixableError(misses[trial])
         first = next(iter(self._expected))
-        if first in misses and not any(trial.values in (NORMAL, UNIT) and trial.at is first.at for trial in held):
+        if first in misses and not any(trial.values in ORDINARY and trial.at is first.at for trial in held):
             raise NotFixableError(misses[first])
         emulated = ", BF16 emulated" if slack == BFLOAT_TOLERANCE else ", FP16 emulated"
         widening = "" if not narrow else emulated if lossy else ", on a copy widened to FP32"
@@ -95,7 +95,7 @@ class Reference:
         if not self._expected:
             raise UncheckedError(self._problem)
         first = next(iter(self._expected))
-        ordinary = [trial for trial in self._expected if trial.values in (NORMAL, UNIT) and trial.at is first.at]
+        ordinary = [trial for trial in self._expected if trial.values in ORDINARY and trial.at is first.at]
         trials = list(self._expected)[:MOST_SEARCHED] if first.values is GIVEN else ordinary or [first]
         runnable, tolerance = _emulation(first.graph, after)
         errors = []
@@ -141,7 +141,7 @@ class Reference:
                     outputs = _run_with_valid_indices(session, runnable, trial)
                 except UncheckedError as error:
                     self._problem = self._problem or str(error)
-                    if trial.values is NORMAL:
+                    if trial.values is trials[0].values and trial.sample is None:
                         failed_sizes.add(trial.size)
                     continue
                 floats = [array for array in outputs if array.dtype.kind == "f" and array.size]
@@ -193,6 +193,11 @@ def _relative_error(expected: Array, actual: Array) -> tuple[float, float]:
     if expected.dtype.kind != "f":
         changed = float(np.mean(expected != actual)) if expected.size else 0.0
         return changed, changed
+    tolerance = max(slack, TOLERANCE.get(expected.dtype.name, 0))
+    with np.errstate(all="ignore"):
+        largest, scale = (float(max(array.max(), -array.min())) for array in (expected - actual, expected))
+    if largest <= tolerance * scale and scale <= FLOAT16_MAX:  # the usual case, in few passes over a large output
+        return largest
     finite = np.isfinite(expected)
     if not np.isfinite(actual).all(where=finite):
         return np.inf, np.inf
@@ -253,6 +258,11 @@ def _difference(name: str, expected: Array, actual: Array, slack: float, lossy: 
         if changed > (slack if lossy else 0) + noise:
             raise NotFixableError(f"{changed:.1%} of the elements of '{name}' would change")
         return 0.0
+    tolerance = max(slack, TOLERANCE.get(expected.dtype.name, 0))
+    with np.errstate(all="ignore"):
+        largest, scale = (float(max(array.max(), -array.min())) for array in (expected - actual, expected))
+    if largest <= tolerance * scale and scale <= FLOAT16_MAX:  # the usual case, in few passes over a large output
+        return largest
     finite = np.isfinite(expected)
     if not np.isfinite(actual).all(where=finite):
         raise NotFixableError(f"'{name}' would be NaN or infinite")
@@ -261,7 +271,7 @@ def _difference(name: str, expected: Array, actual: Array, slack: float, lossy: 
         gap = np.where((expected == actual) | np.isnan(expected), 0, np.abs(expected - actual))
         # A mask's huge values must not excuse errors in the ordinary ones.
         scale = np.max(size, initial=0, where=size <= FLOAT16_MAX)
-        allowed = max(slack, TOLERANCE.get(expected.dtype.name, 0)) * (size + scale) + noise
+        allowed = tolerance * (size + scale) + noise
     largest = float(np.max(gap, initial=0))
     if not (gap <= allowed).all():
         raise NotFixableError(f"'{name}' would differ by {largest:.3g}, in values of up to {scale:.3g}")

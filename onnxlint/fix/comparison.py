@@ -22,7 +22,8 @@ class Comparison(NamedTuple):
 
     @property
     def difference(self) -> float:
-        return max(self.differences.values())
+        """On the first kind of values, since an absolute difference grows with the range."""
+        return next(iter(self.differences.values()))
 
     @property
     def tried(self) -> str:

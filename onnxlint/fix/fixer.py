@@ -47,7 +47,8 @@ def repair(
         outcome.whole_model = f"The whole model was not compared: {whole}."
     else:
         outcome.whole_model = (
-            f"The model's outputs differ by at most {whole.difference:.3g} ({whole.method}). {whole.tried}"
+            f"The model's outputs differ by at most {whole.difference:.3g} on {next(iter(whole.differences))} "
+            f"({whole.method}). {whole.tried}"
         )
     if options.diff:
         outcome.diff = unified_diff(graph, rounds.graph, str(path))

@@ -31,7 +31,8 @@ def compare_region(
         before, after = _cut_out(graph, edit, at, opset)
         if not any(before.proto == other.proto for other in rewritten):
             regions[size], rewritten[before] = (before, before.declared), after
-    return Reference(runtime, seeded(regions), regions).compare(rewritten.__getitem__, lossy)
+    # Whether FP16 can hold some range matters at the model's inputs. Inside it, the range is anyone's guess.
+    return Reference(runtime, seeded(regions, lossy), () if lossy else regions).compare(rewritten.__getitem__, lossy)
 
 
 def _cut_out(graph: Graph, edit: Edit, at: Evaluation, opset: int | None) -> tuple[Graph, Graph]:

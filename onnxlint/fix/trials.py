@@ -11,7 +11,7 @@ from onnxlint.model.infer.evaluation import Evaluation
 from onnxlint.model.profile import format_shapes
 from onnxlint.model.tensors import Array
 from onnxlint.native.runtime import UncheckedError
-from onnxlint.native.samples import NORMAL, Values, sample_inputs, worth_drawing
+from onnxlint.native.samples import ORDINARY, Values, sample_inputs, worth_drawing
 
 #: The user's own inputs, by name.
 Sample: TypeAlias = Mapping[str, Array]
@@ -59,11 +59,11 @@ def _work(graph: Graph, at: Evaluation) -> int:
 
 
 def _schedule(costs: Mapping[str, int], kinds: Sequence[Values]) -> list[tuple[str, Values]]:
-    """Every size on N(0,1), and every other kind of values at a cheap size that isn't degenerate."""
+    """Every size on the first kind of values, and every other kind at a cheap size that isn't degenerate."""
     roomy = [size for size in costs if size not in ("min", "empty")]
     cheapest = min(roomy or costs, key=costs.__getitem__)
-    wanted = [(next(iter(costs)), NORMAL), *((cheapest, values) for values in kinds[1:])]
-    wanted += [(size, NORMAL) for size in costs]
+    wanted = [(next(iter(costs)), kinds[0]), *((cheapest, values) for values in kinds[1:])]
+    wanted += [(size, kinds[0]) for size in costs]
     wanted += [(size, values) for size in costs for values in kinds if costs[size] <= LITTLE_WORK and size != "empty"]
     chosen: list[tuple[str, Values]] = []
     spent = 0
@@ -74,7 +74,7 @@ def _schedule(costs: Mapping[str, int], kinds: Sequence[Values]) -> list[tuple[s
     return chosen
 
 
-def seeded(sizes: Mapping[str, tuple[Graph, Evaluation]]) -> list[Trial]:
+def seeded(sizes: Mapping[str, tuple[Graph, Evaluation]], only_ordinary: bool = False) -> list[Trial]:
     """The trials at these sizes, less those that are too much work."""
     costs: dict[str, int] = {}
     problem = UncheckedError("no input shapes were found that the model accepts; pass --shapes")
@@ -85,4 +85,5 @@ def seeded(sizes: Mapping[str, tuple[Graph, Evaluation]]) -> list[Trial]:
             problem = error
     if not costs:
         raise problem
-    return [Trial(*sizes[size], values, size) for size, values in _schedule(costs, worth_drawing(graph))]
+    kinds = [values for values in worth_drawing(graph) if values in ORDINARY or not only_ordinary]
+    return [Trial(*sizes[size], values, size) for size, values in _schedule(costs, kinds)]

@@ -34,6 +34,8 @@ class Values(NamedTuple):
 NORMAL = Values("N(0,1)")
 UNIT = Values("0..1", 0, 1)
 RANGES = (NORMAL, UNIT, Values("0..255", 0, 255), Values("200..200.1", 200, 200.1))
+INTEGERS = Values("seeded integers")
+ORDINARY = (NORMAL, UNIT, INTEGERS)
 MASKED = Values("masks with rows off", rows_off=True)
 
 
@@ -100,7 +102,7 @@ def worth_drawing(graph: Graph) -> list[Values]:
     """The kinds of values that make a difference to this model's inputs."""
     floats = any(value.dtype in FLOATS and not _is_mask(value) for value in graph.inputs)
     masks = any(_is_mask(value) or _is_bias(value) for value in graph.inputs)
-    return [*(RANGES if floats else [NORMAL]), *[MASKED] * masks]
+    return [*(RANGES if floats else [INTEGERS]), *[MASKED] * masks]
 
 
 def sample_inputs(graph: Graph, at: Evaluation, values: Values = NORMAL, zeros: bool = False) -> list[Array]:

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 class Applied(NamedTuple):
     """A rewrite that passed its checks. `difference` is the largest that `checked_with` found in any output.
 
-    tried: the values and shapes on which it held, did not hold, or was not tried.
+    tried: the values and shapes on which it held, did not hold, or was not tried. `difference` is for the first.
     """
 
     rule: str
