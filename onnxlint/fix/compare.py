@@ -11,21 +11,22 @@ import numpy as np
 
 from onnxlint.check.edit import NotFixableError
 from onnxlint.fix.comparison import Comparison
+from onnxlint.fix.tolerance import (
+    BFLOAT_TOLERANCE,
+    LOSSY_TOLERANCE,
+    TOLERANCE,
+    checked_difference,
+    movement,
+    relative_error,
+)
 from onnxlint.fix.trials import GIVEN, Trial
-from onnxlint.model.dtypes import FLOAT16_MAX, FLOATS
+from onnxlint.model.dtypes import FLOATS
 from onnxlint.model.graph import Graph
 from onnxlint.model.tensors import Array
 from onnxlint.native.runnable import NARROW, Runnable
 from onnxlint.native.runtime import Runtime, Session, UncheckedError
 from onnxlint.native.samples import ORDINARY, worth_drawing
 
-#: An element may differ by this share of its own size plus the output's largest. Other types must be equal.
-#: FP16 and BF16 are compared in FP32, but a rewrite may store a computed constant in them, which rounds it.
-TOLERANCE = {"float64": 1e-9, "float32": 1e-4, "float16": 1e-3, "bfloat16": 8e-3}
-#: The same for a rewrite that lowers precision. Also the share of integer outputs, such as labels, that may flip.
-LOSSY_TOLERANCE = 1e-2
-#: And for one that brings in BF16, which has three bits fewer than FP16.
-BFLOAT_TOLERANCE = 4e-2
 #: Where the original is ill-conditioned, any order of summing gives another result. So a rewrite may also differ by
 #: NOISE_FACTOR times as much as the original does when its inputs move by up to NOISE_STEPS rounding steps.
 NOISE_STEPS = 8
@@ -102,7 +103,7 @@ class Reference:
         with runnable.session(self._runtime) as session:
             for trial in trials:
                 pairs = zip(self._expected[trial], session.run(runnable.feeds(trial.inputs())), strict=True)
-                errors.append(np.max([(0, 0), *(_relative_error(a, b) for a, b in pairs)], axis=0) / tolerance)
+                errors.append(np.max([(0, 0), *(relative_error(a, b) for a, b in pairs)], axis=0) / tolerance)
         return Error(*(np.max if first.values is GIVEN else np.min)(errors, axis=0).tolist())
 
     def _summary(self, method: str, held: dict[Trial, float], misses: dict[Trial, str]) -> Comparison:
@@ -154,7 +155,7 @@ class Reference:
     def _judge(self, trial: Trial, actual: Outputs, slack: float, lossy: bool) -> float:
         def largest(noises: Iterable[float]) -> float:
             each = zip(trial.graph.outputs, self._expected[trial], actual, noises, strict=False)
-            return max((_difference(v.name, a, b, slack, lossy, noise) for v, a, b, noise in each), default=0.0)
+            return max((checked_difference(v.name, a, b, slack, lossy, noise) for v, a, b, noise in each), default=0.0)
 
         try:
             return largest(repeat(0))
@@ -175,7 +176,7 @@ class Reference:
                     moved = session.run({name: _jittered(array, random) for name, array in feeds.items()})
                 except UncheckedError:
                     break
-                noises = [max(noise, _movement(a, b)) for noise, a, b in zip(noises, expected, moved, strict=True)]
+                noises = [max(noise, movement(a, b)) for noise, a, b in zip(noises, expected, moved, strict=True)]
         return [NOISE_FACTOR * noise for noise in noises]
 
 
@@ -184,30 +185,6 @@ def _emulation(before: Graph, after: Graph) -> tuple[Runnable, float]:
     had, has = (any(value.dtype == "bfloat16" for value in graph.values) for graph in (before, after))
     brought = has and not had
     return Runnable(after, round_half=True, round_bfloat=brought), BFLOAT_TOLERANCE if brought else LOSSY_TOLERANCE
-
-
-def _relative_error(expected: Array, actual: Array) -> tuple[float, float]:
-    """As `Error` has it. For integers, the share that changed."""
-    if expected.shape != actual.shape:
-        return np.inf, np.inf
-    if expected.dtype.kind != "f":
-        changed = float(np.mean(expected != actual)) if expected.size else 0.0
-        return changed, changed
-    tolerance = max(slack, TOLERANCE.get(expected.dtype.name, 0))
-    with np.errstate(all="ignore"):
-        largest, scale = (float(max(array.max(), -array.min())) for array in (expected - actual, expected))
-    if largest <= tolerance * scale and scale <= FLOAT16_MAX:  # the usual case, in few passes over a large output
-        return largest
-    finite = np.isfinite(expected)
-    if not np.isfinite(actual).all(where=finite):
-        return np.inf, np.inf
-    # A mask's huge values must not excuse errors in the ordinary ones.
-    size = np.abs(expected[finite]).astype(np.float64)
-    gap = np.abs(expected[finite] - actual[finite].astype(np.float64))
-    scale = np.max(size, initial=0, where=size <= FLOAT16_MAX) or size.max(initial=0) or 1
-    gap, size = gap / np.maximum(size, scale), np.minimum(size / scale, 1)
-    typical = float(np.linalg.norm(gap) / (np.linalg.norm(size) or 1))
-    return max(float(gap.max(initial=0)), typical), typical
 
 
 def _by_graph(trials: Iterable[Trial]) -> dict[Graph, list[Trial]]:
@@ -235,44 +212,3 @@ def _jittered(array: Array, random: np.random.Generator) -> Array:
     steps = random.integers(-NOISE_STEPS, NOISE_STEPS, array.shape, np.int8, endpoint=True)
     with np.errstate(all="ignore"):
         return np.asarray(array * (1 + steps * np.finfo(array.dtype).eps), array.dtype)
-
-
-def _movement(expected: Array, moved: Array) -> float:
-    """The largest change of an ordinary float; or the share of the other elements that changed."""
-    if expected.shape != moved.shape or not expected.size:
-        return 0.0
-    if expected.dtype.kind != "f":
-        return float(np.mean(expected != moved))
-    with np.errstate(all="ignore"):
-        gap = np.abs(expected - moved)
-        return float(np.max(gap, initial=0, where=gap <= FLOAT16_MAX))
-
-
-def _difference(name: str, expected: Array, actual: Array, slack: float, lossy: bool, noise: float) -> float:
-    if expected.shape != actual.shape:
-        raise NotFixableError(f"'{name}' would have the shape {list(actual.shape)}, not {list(expected.shape)}")
-    if np.array_equal(expected, actual):
-        return 0.0
-    if expected.dtype.kind != "f":
-        changed = float(np.mean(expected != actual))
-        if changed > (slack if lossy else 0) + noise:
-            raise NotFixableError(f"{changed:.1%} of the elements of '{name}' would change")
-        return 0.0
-    tolerance = max(slack, TOLERANCE.get(expected.dtype.name, 0))
-    with np.errstate(all="ignore"):
-        largest, scale = (float(max(array.max(), -array.min())) for array in (expected - actual, expected))
-    if largest <= tolerance * scale and scale <= FLOAT16_MAX:  # the usual case, in few passes over a large output
-        return largest
-    finite = np.isfinite(expected)
-    if not np.isfinite(actual).all(where=finite):
-        raise NotFixableError(f"'{name}' would be NaN or infinite")
-    with np.errstate(all="ignore"):
-        size = np.where(finite, np.abs(expected), 0)
-        gap = np.where((expected == actual) | np.isnan(expected), 0, np.abs(expected - actual))
-        # A mask's huge values must not excuse errors in the ordinary ones.
-        scale = np.max(size, initial=0, where=size <= FLOAT16_MAX)
-        allowed = tolerance * (size + scale) + noise
-    largest = float(np.max(gap, initial=0))
-    if not (gap <= allowed).all():
-        raise NotFixableError(f"'{name}' would differ by {largest:.3g}, in values of up to {scale:.3g}")
-    return largest

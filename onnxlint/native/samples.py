@@ -18,7 +18,7 @@ from onnxlint.model.tensors import Array
 from onnxlint.native.runtime import UncheckedError
 
 #: Lengths to try for a dynamic first axis, and for the other dynamic axes.
-_GUESSES = ((2, 32), (3, 64), (2, 8), (1, 224), (1, 256), (2, 4), (1, 16), (3, 3), (1, 1))
+_GUESSES = ((2, 32), (3, 64), (2, 8), (1, 224), (1, 256), (2, 4), (1, 16), (3, 3), (1, 1), (1, 4096))
 _KEEPS_VALUES = ("Cast", "Expand", "Identity", "Reshape", "Slice", "Squeeze", "Unsqueeze")
 
 

@@ -109,14 +109,15 @@ class Run:
         plans = {path: self._planner.plan(path) for path in paths}
         self._baselines.read(plan.options.baseline for plan in plans.values())
         outputs = self._fix_outputs(paths)
+        existing = set(filter(os.path.lexists, paths if outputs else ()))
         report = self._report
         for path, plan in plans.items():
             if os.path.abspath(path) not in outputs:
                 report.models.append(self._guarded(path, plan, content))
-        # A model that --fix has just written is already reported. One that it left alone is only checked.
+        # A model that --fix has just written is already reported. One that it neither wrote nor retired is only checked.
         written = {os.path.abspath(model.final.path) for model in report.models}
         for path, plan in plans.items() if outputs else ():
-            if os.path.abspath(path) in outputs - written:
+            if os.path.abspath(path) in outputs - written and (path not in existing or os.path.lexists(path)):
                 report.models.append(self._guarded(path, plan, content, may_fix=False))
         if report.models and all(model.error for model in report.models):
             report.notices.clear()  # they speak of the targets that were checked
@@ -164,6 +165,8 @@ class Run:
             self._misfits.setdefault(plan.shape_source, []).append(graph.misfits)
         report = self._examine(graph, plan, self._log)
         fixed = self._fix(graph, plan, report) if plan.options.fix and may_fix and _can_check_fixes(plan) else None
+        if not may_fix and any(finding.rewrites and finding.severity != "note" for finding in report.findings):
+            report.notices.append("Not fixed, since it is where --fix writes another model of this run. Name it alone.")
         self._baselines.apply(report, graph.path, plan.options.baseline, [rule.id for rule in plan.checker.rules])
         if plan.options.sarif_fixes and not plan.options.fix and graph.path != IN_MEMORY:
             _add_patches(graph, plan, report, self._runtime)
@@ -239,6 +242,10 @@ def _let_go(graph: Graph, report: ModelReport) -> None:
     add_pictures(graph, report.findings)
     for finding in (*report.findings, *(entry.finding for entry in report.suppressed)):
         finding.subject, finding.rewrites = None, ()
+    # Settings and builds have had their say on severity by now. --fix tries neither a note nor what settings suppress.
+    suppressed = [entry.finding for entry in report.suppressed if entry.by == "settings"]
+    for finding in (*(finding for finding in report.findings if finding.severity == "note"), *suppressed):
+        finding.fix = None
 
 
 def _add_patches(graph: Graph, plan: Plan, report: ModelReport, runtime: Runtime) -> None:

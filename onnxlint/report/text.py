@@ -184,6 +184,8 @@ def _repair(page: Page, repair: Repair) -> None:
         page.add(1, f"{verb}[{applied.rule}]", f"{nodes}: {applied.summary.rstrip('.')} ({applied.safety}).", "clean")
         difference = "" if applied.difference is None else f"largest difference {applied.difference:.3g}"
         page.add(2, "checked:", "; ".join(filter(None, (applied.checked_with, difference))))
+        if applied.tried:
+            page.add(2, "tried:", applied.tried)
         if applied.caveat:
             page.add(2, "caveat:", applied.caveat)
     for declined in repair.declined:

@@ -229,3 +229,21 @@ def test_a_stale_declared_shape_is_not_baked_in(case):
     before = case(model).with_shapes(min_shapes="x:1x3x8", opt_shapes="x:1x3x8", max_shapes="x:8x3x8")
     _, after = before.fixed(TURING, select="turing-fp32-gemm")
     assert after.with_shapes(shapes="x:2x3x8").outputs()[0].shape == (2, 3, 4)
+
+
+def test_a_fix_is_shown_only_if_it_would_be_tried(case):
+    subject = case(inline("y = MatMul(%f32[4,8], $f32[8,8])", 20))
+    assert subject.findings("turing-fp32-gemm", TURING)[0].fix.safety == "safe"
+    settings = subject.path.with_name("onnxlint.toml")
+    settings.write_text('[severity]\nturing-fp32-gemm = "note"\n')
+    result = subject.lint(TURING, config=settings, fix=True)
+    assert (result.findings[0].fix, result.repair.applied) == (None, [])
+
+
+def test_a_fix_that_gives_way_to_another_says_why(case):
+    subject = case(inline("y = MatMul(%f32[s,n,8], $f32[8,8])", 13)).with_shapes(
+        min_shapes="t0:1x0x8", max_shapes="t0:4x4x8"
+    )
+    outcome, _ = subject.fixed(TURING, unsafe_fixes=True)
+    assert [entry.safety for entry in outcome.applied] == ["unsafe"]
+    assert "at the min shapes" in outcome.declined[0].reason and "another fix was applied" in outcome.declined[0].reason
