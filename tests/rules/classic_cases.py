@@ -14,6 +14,8 @@ HALF_OF_WIDTH = "s = Shape<start=1>(%x:f32[2,8]); e = Div(s, $i64[1]{2}); y = Sl
 LAST_STATES = f'"", y = RNN<hidden_size=2>({RNN_INPUTS}); "", y2 = RNN<hidden_size=2>({RNN_INPUTS})'
 BODY = "b (float[2] e) => (float[2] o) { o = Relu(e) }"
 COUNTING = "c = Cast<to=1>(i); more = Less(c, $f32{3.0}); t = Add(s, c)"
+TWO_BRANCHES = """x = Abs(%f32[2]); y, y2 = If<then_branch = t () => (float[2] a, float[2] b) { THEN },
+    else_branch = e () => (float[2] c, float[2] d) { c = Relu(x); d = Neg(x) }>(%b)"""
 
 # fmt: off
 REFUSED = [
@@ -97,6 +99,18 @@ REFUSED = [
     ("wrong-default", "8.5-10.10", 17, "y = DequantizeLinear($i8[2,3], $f32[3]{0.5}, $i8[3]{0})"),
     ("opset-version", "8.5-", 6, "y = Add<broadcast=1>(%f32[2,2], %f32[2])"),
     ("opset-version", "10.0-", 6, "y = Add(%f32[2], %f32[2])"),
+    ("if-output-count", "8.5-8.6", 17, TWO_BRANCHES.replace("THEN", "a = Relu(x); b = Neg(a)")),
+    ("reduce-axes-ignored", "8.5-9.3", 18, f"m = ReduceMean({IMAGE}, $i64[2]{{2,3}}); y = Conv(m, $f32[2,2,1,1])"),
+    ("dynamic-dimension", "8.5-", 17, f"y = RoiAlign({IMAGE}, %f32[1,k], %i64[1])"),
+    ("dynamic-dimension", "8.5-", 17, "y = Pad(%f32[4], %i64[k])"),
+    ("dynamic-dimension", "8.5-", 17, "y = QuantizeLinear<axis=1>(%f32[2,c], $f32[4]{0.5}, $i8[4]{0})"),
+    ("malformed-node", "8.5-", 17, 'y = Unsqueeze(%f32[2], "")'),
+    ("uint8-tensor", "8.5-8.5", 17, "y = Cast<to=7>(%u8[2])"),
+    ("unsupported-attribute", "8.5-", 17, "y = Mod(%i8[2], %i8[2])"),
+    ("operand-shape", "8.5-", 17, f"y = Conv({IMAGE}, $f32[2,2,1,1], $f32[3])"),
+    ("parameter-shape", "8.5-", 17, "y, y2 = Split(%f32[6], $i64[3]{2,2,2})"),
+    ("parameter-shape", "9.0-", 13, f'y = Resize({IMAGE}, "", $f32[4]{{1,1,2,2}}, $i64[0])'),
+    ("parameter-shape", "10.4-", 17, "y = Pad(%f32[4,4], $i64[2]{1,1})"),
     ("odd-4bit-volume", "10.0-10.5", 21, "y = DequantizeLinear($i4[2,3], $f32{0.5}, $i4{0})"),
     ("missing-plugin", "8.5-9.3", 17, 'y = Reorg_TRT<plugin_version="2", stride=2>(%f32[1,4,2,2])'),
     ("missing-plugin", "8.5-10.7", 17, "y, y2 = TRT_FP4DynamicQuantize(%f32[2,16], $f32{1.0})"),
@@ -117,6 +131,7 @@ ACCEPTED = [
     (17, "y = RandomNormalLike(%f32[2,2])"),
     (17, f'"", y = RNN<hidden_size=2>({RNN_INPUTS})'),
     (17, "s = Shape<start=0>(%x:f32[8]); e = Div(s, $i64[1]{2}); y = Slice(x, $i64[1]{0}, e, $i64[1]{0})"),
+    (17, TWO_BRANCHES.replace("THEN", "a = Relu(x); b = Neg(x)")),
     (17, loop("%f32[2]", COUNTING)),
     (17, "q = QuantizeLinear(%f32[2,2], $s:f32{0.5}, $z:u8{0}); y = DequantizeLinear(q, s, z)"),
 ]

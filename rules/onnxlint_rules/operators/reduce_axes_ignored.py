@@ -2,7 +2,22 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from onnxlint.api import FLOAT16_MAX, FLOATS, Case, Context, Edit, Fix, Hit, Node, Ref, Rule, format_shape, kinds, trt
+from onnxlint.api import (
+    FLOAT16_MAX,
+    FLOATS,
+    Case,
+    Context,
+    Edit,
+    Fix,
+    Hit,
+    Node,
+    Ref,
+    Rule,
+    format_shape,
+    kinds,
+    operators,
+    trt,
+)
 from onnxlint_rules.operators._misreads import BEFORE_10, FIXED_AFTER_10_10, misread, to_opset_17, unfixed
 
 #: What each composite reduction does to its input before the sum, and to the result after it.
@@ -15,6 +30,10 @@ AROUND_THE_SUM = {
 AXES = Case("`axes` as an input, or `noop_with_empty_axes`", *BEFORE_10)
 LOG_SUM_EXP = Case("`axes` as an input of ReduceLogSumExp", *FIXED_AFTER_10_10)
 STEP_SKIPPED = Case("ReduceL1, ReduceL2, ReduceLogSum or ReduceSumSquare over no axes", *unfixed(trt("10.0")))
+INTO_CONV = Case(
+    "A Conv then gets one channel, as in a squeeze-and-excitation block",
+    *operators.checked("Conv reads a whole reduction"),
+)
 READ_BY_ALL = ("ReduceLogSum", "ReduceSum")
 NO_REDUCTION = "Remove the reduction, which reduces nothing."
 
@@ -40,7 +59,7 @@ class ReduceAxesIgnored(Rule):
 
     id = "reduce-axes-ignored"
     ops = kinds.REDUCES
-    cases = (AXES, LOG_SUM_EXP, STEP_SKIPPED)
+    cases = (AXES, LOG_SUM_EXP, STEP_SKIPPED, INTO_CONV)
     help = "Export with opset_version=17, or run --fix."
     fixable = True
 
@@ -74,6 +93,17 @@ def _given_axes(node: Node, ctx: Context) -> Iterator[Hit]:
         shown = f"its axes {axes}" if axes else "its axes"
         effect = "doesn't reduce those" if skipped else f"reduces all of {_shape(node)}"
         yield misread(node, f"the parser ignores {shown}, and {effect}.", claims, fixes)
+        if node.attrs.get("keepdims", 1):
+            yield from _starved_convs(node)
+
+
+def _starved_convs(node: Node) -> Iterator[Hit]:
+    """This is the node that the parser's own message names."""
+    channels = node.result.info.dim(1)
+    for conv in node.result.used_by("Conv"):
+        if conv.data is node.result and isinstance(channels, int) and channels > 1:
+            message = f"it needs {channels} channels and gets 1, as the parser reduces every axis in {node.label}."
+            yield Hit(conv, message, INTO_CONV, related=[node])
 
 
 def _no_axes(node: Node) -> Iterator[Hit]:

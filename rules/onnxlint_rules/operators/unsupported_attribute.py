@@ -163,8 +163,8 @@ def _refusals(op: str, feature: str, value: str) -> tuple[Claim, ...]:
 
 
 def _is_integer_mod(node: Node) -> bool:
-    """A Mod of unknown type passes too, and one of another integer type is reported for that type."""
-    return node.op == "Mod" and node.data.dtype not in FLOATS
+    """A Mod of unknown type passes too, and one of a type that TensorRT lacks is reported for that type."""
+    return node.op == "Mod" and node.data.dtype not in (*FLOATS, "int8")
 
 
 def _resize(node: Node) -> Iterator[Hit]:

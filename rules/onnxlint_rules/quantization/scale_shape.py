@@ -17,12 +17,12 @@ from onnxlint.api import (
     trt,
     warning,
 )
-from onnxlint_rules._evidence import BUILD_ERROR, HEADER, IN_PARSER, PARSE_ERROR
+from onnxlint_rules._evidence import AT_PARSE, BUILD_ERROR, HEADER, IN_PARSER, PARSE_ERROR
 
 IN_HEADER = Case(
     "Blocks along an axis before the last two", PARSE_ERROR, error("parse", "documented", trt(), source=HEADER)
 )
-MISFIT = Case("A scale for blocks has the wrong shape", PARSE_ERROR, *operators.checked("Q/DQ blocks don't fit"))
+MISFIT = Case("A scale for blocks has the wrong shape", *operators.checked("Q/DQ blocks don't fit"), *AT_PARSE)
 UP_TO_1_6 = error("parse", "measured", rtx(last="1.6"))
 NO_DEFAULT_AXIS = Case("A scalar, and no `axis`", UP_TO_1_6)
 NO_SUCH_AXIS = Case(

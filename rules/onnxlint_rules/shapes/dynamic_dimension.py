@@ -28,14 +28,20 @@ SIZED_BY_AN_INPUT = ("ConstantOfShape", "Expand", "Pad", "Reshape", "Resize", "S
 MAY_BE_PROVEN = "Its length is computed, and the parser may be able to prove it constant."
 IN_TABLE = error("parse", "documented", trt("10.1"), source=OPERATOR_TABLE)
 EYE_LIKE = Case("EyeLike", PARSE_ERROR, *operators.checked("EyeLike is dynamic"))
+PER_AXIS = Case("The axis that a scale runs along", PARSE_ERROR, *operators.checked("Q/DQ axis is dynamic"))
+LISTED = Case("The length of a Pad's or a Slice's lists", PARSE_ERROR, *operators.checked("list has a dynamic length"))
+BOXES = Case(
+    "The 4 coordinates of a RoiAlign's boxes", PARSE_ERROR, *operators.checked("RoiAlign's boxes have a dynamic length")
+)
 REVERSED = Case("ReverseSequence", *operators.checked("ReverseSequence batch is dynamic"))
 ONE_HOT = Case("Hardmax, OneHot", BUILD_ERROR, IN_TABLE._replace(stage="build"), carried_over("build"))
 GROUPED = Case("The channels of a ConvTranspose, or of a grouped Conv with computed weights", PARSE_ERROR, IN_HEADER)
+PARSED = (GROUPED, EYE_LIKE, PER_AXIS, LISTED, BOXES, REVERSED)
 COMPUTED: dict[tuple[Claim, ...], Case] = {
     claims: Case(
         f"{name}, if the length is computed", *(c._replace(severity="warning", caveat=MAY_BE_PROVEN) for c in claims)
     )
-    for name, claims in (("Weights, scales or sizes", AT_PARSE), *((c.name, c) for c in (GROUPED, EYE_LIKE, REVERSED)))
+    for name, claims in (("Weights, scales or sizes", AT_PARSE), *((c.name, c) for c in PARSED))
 }
 
 
@@ -58,9 +64,19 @@ class DynamicDimension(Rule):
     """
 
     id = "dynamic-dimension"
-    ops = (*SIZED_BY_AN_INPUT, *kinds.QDQ, "Conv", "ConvTranspose", "EyeLike", "Hardmax", "OneHot", "ReverseSequence")
+    ops = (
+        *SIZED_BY_AN_INPUT,
+        *kinds.QDQ,
+        "Conv",
+        "ConvTranspose",
+        "EyeLike",
+        "Hardmax",
+        "OneHot",
+        "ReverseSequence",
+        "RoiAlign",
+    )
     claims = AT_PARSE
-    cases = (CHANNELS, GROUPED, EYE_LIKE, REVERSED, ONE_HOT, *COMPUTED.values())
+    cases = (CHANNELS, *PARSED, ONE_HOT, *COMPUTED.values())
     builder_messages = (
         "number of channels in `input` tensor must not be dynamic",
         "Invalid number of output channels: -1",
@@ -86,7 +102,8 @@ def _requirements(node: Node) -> Iterator[tuple[Value, Collection[int] | None, t
     """Each input with the axes that must be static; None for all of them."""
     rank, second = node.data.rank or 1, node.input(1)
     if node.op != "Split":
-        yield from ((value, None, AT_PARSE) for value in shape_operands(node))
+        listed = node.inputs[1:3] if node.op == "Slice" else node.inputs[1:2] if node.op == "Pad" else []
+        yield from ((value, None, LISTED if value in listed else AT_PARSE) for value in shape_operands(node))
     if node.op in kinds.CONVS | kinds.QDQ:
         read = [value for value in node.operands[1:] if node.op not in kinds.QDQ or value.dtype != "float8e4m3fn"]
         yield from ((value, None, AT_PARSE) for value in read)  # of an FP8 zero point, only the type is read
@@ -94,7 +111,9 @@ def _requirements(node: Node) -> Iterator[tuple[Value, Collection[int] | None, t
         computed = second is not None and second.tensor is None and node.attrs.get("group", 1) > 1
         yield node.data, [1], GROUPED if node.op == "ConvTranspose" or computed else CHANNELS
     elif node.op in kinds.QDQ and second and second.rank == 1 and second.info.volume != 1:
-        yield node.data, [node.attrs.get("axis", 1) % rank], AT_PARSE
+        yield node.data, [node.attrs.get("axis", 1) % rank], PER_AXIS if "axis" in node.attrs else AT_PARSE
+    elif node.op == "RoiAlign" and second:
+        yield second, [1], BOXES
     elif node.op == "EyeLike":
         yield node.data, None, EYE_LIKE
     elif node.op == "ReverseSequence" and second and _dynamic_axes(second):

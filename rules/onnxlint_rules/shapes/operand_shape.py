@@ -1,10 +1,15 @@
 from collections.abc import Callable, Iterator, Sequence
 
-from onnxlint.api import Case, Context, Dim, Hit, Node, Rule, Shape, dims, format_shape
-from onnxlint_rules._evidence import AT_BUILD, AT_PARSE
+from onnxlint.api import Case, Context, Dim, Hit, Node, Rule, Shape, dims, format_shape, operators
+from onnxlint_rules._evidence import AT_BUILD, AT_PARSE, PARSE_ERROR
 from onnxlint_rules.shapes._misfits import differ, must_be, size
 
 WHEN_BUILDING = Case("A gather, a scatter, a norm's scale, or another size that only the builder sees", *AT_BUILD)
+IN_SOURCE = Case(
+    "A stored kernel or bias, a rank of GridSample or a scatter, or RoiAlign's boxes",
+    PARSE_ERROR,
+    *operators.checked("operands don't fit each other"),
+)
 
 
 def _broadcast(node: Node, position: int, shape: Shape, *, may_grow: bool = True) -> Iterator[Hit]:
@@ -76,12 +81,12 @@ def _clip(node: Node, shape: Shape) -> Iterator[Hit]:
 def _conv(node: Node, shape: Shape) -> Iterator[Hit]:
     kernel: list[int | None] = node.attrs.get("kernel_shape") or [None] * len(shape)
     if len(shape) > 2:
-        yield from must_be(node, 1, [None, None, *kernel, 1, 1][: len(shape)])
+        yield from must_be(node, 1, [None, None, *kernel, 1, 1][: len(shape)], IN_SOURCE)
     if node.op == "Conv":
         yield from _grouped(node, size(node, 1, 0), "group")
     bias = node.input(2)
     if bias and (bias.tensor is not None or (bias.rank or 0) < 3):  # a computed one may have the output's rank
-        yield from must_be(node, 2, [node.result.info.dim(1)])
+        yield from must_be(node, 2, [node.result.info.dim(1)], IN_SOURCE if bias.tensor else None)
 
 
 def _gather_elements(node: Node, shape: Shape) -> Iterator[Hit]:
@@ -103,7 +108,7 @@ def _gather_nd(node: Node, shape: Shape) -> Iterator[Hit]:
 
 def _scatter(node: Node, shape: Shape) -> Iterator[Hit]:
     for position in (1, 2):
-        yield from must_be(node, position, [None] * len(shape))
+        yield from must_be(node, position, [None] * len(shape), IN_SOURCE)
     yield from must_be(node, 2, [size(node, 1, axis) for axis in range(len(shape))], WHEN_BUILDING)
 
 
@@ -115,7 +120,7 @@ def _scatter_nd(node: Node, shape: Shape) -> Iterator[Hit]:
 
 def _grid_sample(node: Node, shape: Shape) -> Iterator[Hit]:
     if len(shape) in (4, 5):
-        yield from must_be(node, 1, [None] * len(shape))
+        yield from must_be(node, 1, [None] * len(shape), IN_SOURCE)
         yield from must_be(node, 1, [shape[0], *[None] * (len(shape) - 2), len(shape) - 2], WHEN_BUILDING)
 
 
@@ -147,7 +152,7 @@ def _reverse_sequence(node: Node, shape: Shape) -> Iterator[Hit]:
 
 def _roi_align(node: Node, shape: Shape) -> Iterator[Hit]:
     if (boxes := node.input(1)) and boxes.rank == 2:
-        yield from must_be(node, 1, [None, 4])
+        yield from must_be(node, 1, [None, 4], IN_SOURCE)
 
 
 CHECKS: dict[str, Callable[[Node, Shape], Iterator[Hit]]] = {
@@ -193,7 +198,10 @@ class OperandShape(Rule):
     id = "operand-shape"
     ops = tuple(CHECKS)
     claims = AT_PARSE
-    cases = (WHEN_BUILDING,)
+    cases = (
+        IN_SOURCE,
+        WHEN_BUILDING,
+    )
     builder_messages = (
         "The number of spatial dimensions and the kernel shape doesn't match up for the Conv operator.",
         "The input tensor and the grid tensor must have the same rank.",

@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
-from onnxlint.api import Context, Dim, Hit, Node, Rule, format_shape
-from onnxlint_rules._evidence import AT_PARSE
+from onnxlint.api import Case, Context, Dim, Hit, Node, Rule, format_shape, operators
+from onnxlint_rules._evidence import AT_PARSE, PARSE_ERROR
 from onnxlint_rules.shapes._misfits import builder_may_take, differ, must_be, size
 
 #: The inputs that hold one number.
@@ -30,6 +30,13 @@ AXES: dict[str, tuple[str, int | list[int]]] = {
     "ScatterElements": ("axis", 0),
 }
 OTHERS = ("AveragePool", "ConvTranspose", "MaxPool", "Squeeze", "Unsqueeze")
+LENGTH = Case(
+    "A Slice's bounds, a Split's sizes, or stored scales", PARSE_ERROR, *operators.checked("list has the wrong length")
+)
+PADS = Case("A Pad's pads", *operators.checked("Pad's stored pads have the wrong length"), *AT_PARSE)
+SIZES = Case("A Resize's sizes", *operators.checked("Resize's stored sizes have the wrong length"), *AT_PARSE)
+#: The stored lists whose length classic TensorRT's parser checks too.
+IN_SOURCE = {"axes": LENGTH, "ends": LENGTH, "pads": PADS, "scales": LENGTH, "sizes": SIZES, "split": LENGTH}
 
 
 class ParameterShape(Rule):
@@ -45,6 +52,7 @@ class ParameterShape(Rule):
     id = "parameter-shape"
     ops = frozenset({*SINGLE, *LISTS, *COMPUTED_LISTS, *AXES, *OTHERS})
     claims = AT_PARSE
+    cases = (LENGTH, PADS, SIZES)
     builder_messages = (
         "ISliceLayer input2 must be a 1D shape tensor, but rank is 2",
         "The attribute kernel_shape misaligns with the shape of the input tensor.",
@@ -66,6 +74,8 @@ def _misfits(node: Node) -> Iterator[Hit]:
     for position in lists:
         if (value := node.input(position)) and value.info.volume != 0:
             yield from must_be(node, position, [None])
+    if node.op == "Resize" and (sizes := node.input(3)) and sizes.tensor and sizes.info.volume == 0:
+        yield Hit(node, "its sizes are empty, and the parser reads them in place of its scales.", SIZES)
     if node.op in ("Squeeze", "Unsqueeze"):
         axes = node.ints("axes", 1) or []
         if (value := node.input(1)) and value.rank:
@@ -76,7 +86,11 @@ def _misfits(node: Node) -> Iterator[Hit]:
         yield from _absent_axes(node, rank)
         for name, position, wanted in _lengths(node, rank):
             if differ(length := _length(node, name, position), wanted):
-                yield Hit(node, f"its {name} has length {length}; for an input of rank {rank} it must be {wanted}.")
+                given = None if position is None else node.input(position)
+                case = IN_SOURCE.get(name) if given and (given.tensor or node.op == "Slice") else None
+                yield Hit(
+                    node, f"its {name} has length {length}; for an input of rank {rank} it must be {wanted}.", case
+                )
 
 
 def _is_constant(node: Node, position: int) -> bool:

@@ -71,9 +71,9 @@ def _fault(node: Node) -> str | None:
     if node.op in ATTRIBUTES and ATTRIBUTES[node.op] not in node.attrs:
         return f"it has no {ATTRIBUTES[node.op]} attribute."
     match node.op:
-        case "Unsqueeze" if node.opset < 13 and "axes" not in node.attrs:
-            return f"it has no axes attribute, which Unsqueeze needs at opset {node.opset}."
-        case "Resize" if len(node.inputs) < 2:
+        case "Unsqueeze" if "axes" not in node.attrs and (node.opset < 13 or not node.input(1)):
+            return f"it has no axes{' attribute' * (node.opset < 13)}, which Unsqueeze needs at opset {node.opset}."
+        case "Resize" if len(node.inputs) < (2 if node.opset < 11 else 3):
             return "it has neither scales nor sizes."
         case "If" if len({len(body.outputs) for body in node.bodies.values()}) > 1:
             return "its branches return different numbers of tensors."

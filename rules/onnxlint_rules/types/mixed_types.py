@@ -1,6 +1,7 @@
 from collections.abc import Iterator
 
 from onnxlint.api import (
+    FLOATS,
     Case,
     Claim,
     Context,
@@ -30,7 +31,11 @@ FLOAT_WIDTHS = (
 )
 IN_BODIES = {"If": PARSE_ERROR, "Loop": BUILD_ERROR}
 CONDITION = Case("An If's condition is not bool", BUILD_ERROR, error("build", "documented", trt(), source=HEADER))
-OUTPUT = Case("An INT32 output is declared as another type", PARSE_ERROR, carried_over("parse", trt("9.0")))
+OUTPUT = Case(
+    "An INT32 output is declared as another type", PARSE_ERROR, *operators.checked("INT32 output is declared otherwise")
+)
+NARROWED = Case("An INT64 output is declared as a float", *operators.checked("INT64 output is declared as a float"))
+WIDENED = Case("An INT32 output is declared as INT64", PARSE_ERROR, OUTPUT[1]._replace(on=(trt("9.0"),)))
 
 
 class MixedTypes(Rule):
@@ -54,7 +59,7 @@ class MixedTypes(Rule):
 
     id = "mixed-types"
     ops = ("If", "Loop")
-    cases = (CONDITION, OUTPUT)
+    cases = (CONDITION, OUTPUT, NARROWED, WIDENED)
     builder_messages = (
         "ElementWiseOperation SUM must have same input types. But they are of types Float and Half.",
         "INormalizationLayer `input` and `scale` must have identical types.",
@@ -153,5 +158,10 @@ def _int32_outputs(ctx: Context) -> Iterator[Hit]:
     for value in ctx.graph.outputs:
         declared = value.declared and dtype_name(value.declared.tensor_type.elem_type)
         if value.dtype == "int32" and declared and declared != "int32":
-            message = f"the model output {value.name} is int32, but is declared as {declared}."
-            yield Hit(value, message, OUTPUT, "Correct the declared type, or add a Cast.")
+            case = WIDENED if declared == "int64" else OUTPUT  # TensorRT 8 takes INT64 for INT32
+        elif value.dtype == "int64" and declared in FLOATS:
+            case = NARROWED
+        else:
+            continue
+        message = f"the model output {value.name} is {value.dtype}, but is declared as {declared}."
+        yield Hit(value, message, case, "Correct the declared type, or add a Cast.")

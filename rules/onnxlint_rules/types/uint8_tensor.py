@@ -26,8 +26,9 @@ NOT_FLOAT = Case(
     *operators.checked("UINT8 is cast to or from an integer"),
     warning("parse", "documented", trt(), source=RUNTIME_HEADER, caveat="The header allows only float types here."),
 )
+WITH_INT64 = Case("A Cast between UINT8 and INT64", *operators.checked("UINT8 is cast to or from an integer"))
 PASS_ONE_INPUT_ON = ("Identity", "Max", "Min", "Sum")
-WIDENED = Case("A UINT8 constant is an output", PARSE_ERROR, *operators.checked("UINT8 constant is an output"))
+WIDENED = Case("A UINT8 constant is an output", PARSE_ERROR, *operators.checked("INT32 output is declared otherwise"))
 
 
 class Uint8Tensor(Rule):
@@ -46,7 +47,7 @@ class Uint8Tensor(Rule):
 
     id = "uint8-tensor"
     claims = (PARSE_ERROR, error("parse", "documented", trt(), source=TABLE))
-    cases = (NOT_FLOAT, WIDENED)
+    cases = (NOT_FLOAT, WITH_INT64, WIDENED)
     builder_messages = (
         "input has type UInt8 but must have type Float, Half, BFloat16",
         "ElementWiseOperation SUM requires inputs with type kFLOAT, ... But type is UInt8",
@@ -77,8 +78,8 @@ class Uint8Tensor(Rule):
             elif made and (node.op == "ConstantOfShape" or not made[0].is_output):
                 message = f"it makes the UINT8 tensor '{made[0].name}'; only a Cast to a model output may."
                 yield Hit(node, message, fixes=_fixes(read[0], fixes) if read else ())
-            elif node.op in kinds.CASTS and (read or made) and _is_integer_cast(node):
-                yield Hit(node, f"it casts {node.data.dtype} to {node.result.dtype}.", NOT_FLOAT, "Cast through float.")
+            elif node.op in kinds.CASTS and (read or made) and (case := _integer_cast(node)):
+                yield Hit(node, f"it casts {node.data.dtype} to {node.result.dtype}.", case, "Cast through float.")
         for value in graph.outputs:
             if value in widened and value not in narrow:
                 message = f"the output '{value.name}' comes from a UINT8 constant, which is widened to INT32."
@@ -91,8 +92,9 @@ def _accepts(node: Node, read: list[Value]) -> bool:
     return node.op in kinds.CASTS or (node.op in PASS_ONE_INPUT_ON and len(node.operands) == 1)
 
 
-def _is_integer_cast(node: Node) -> bool:
-    return bool({node.data.dtype, node.result.dtype} & {"int8", "int32", "bool"})
+def _integer_cast(node: Node) -> Case | None:
+    types = {node.data.dtype, node.result.dtype}
+    return NOT_FLOAT if types & {"int8", "int32", "bool"} else WITH_INT64 if "int64" in types else None
 
 
 def _fixes(start: Value, known: dict[Value, list[Fix]]) -> list[Fix]:
