@@ -114,7 +114,7 @@ class Run:
         for path, plan in plans.items():
             if os.path.abspath(path) not in outputs:
                 report.models.append(self._guarded(path, plan, content))
-        # A model that --fix has just written is already reported. One that it neither wrote nor retired is only checked.
+        # A model that --fix has just written is already reported. One that it left in place is only checked.
         written = {os.path.abspath(model.final.path) for model in report.models}
         for path, plan in plans.items() if outputs else ():
             if os.path.abspath(path) in outputs - written and (path not in existing or os.path.lexists(path)):
