@@ -31,7 +31,7 @@ def measure(runtime: Runtime, graph: Graph, samples: Sequence[Sample], progress:
     try:
         probed = _Probed(graph)
         largest = np.full(len(probed.readings), -np.inf, np.float32)
-        with probed.session(runtime) as session:
+        with probed.session(runtime, pooled=True) as session:
             for number, sample in enumerate(samples, 1):
                 tick = partial(progress.update, f"sample {number} of {len(samples)}")
                 outputs = session.run(probed.feeds([sample[value.name] for value in graph.inputs]), tick)

@@ -6,7 +6,7 @@ node. Functions are inlined, and large weights become inputs, so the copy is sma
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from onnxlint.model.dtypes import CODES, NUMPY, TYPE_ATTRIBUTES
 from onnxlint.model.elements import Node, Scope, Value
@@ -28,7 +28,7 @@ def widened(dtype: str) -> str:
 
 
 class Runnable:
-    """model: the copy. inputs: its names for the graph's inputs. weights: its other inputs, with their data.
+    """model: the copy. inputs: its names for the graph's inputs. weights: how to read its other inputs.
 
     round_half, round_bfloat: whether to emulate FP16, and BF16.
     """
@@ -36,15 +36,15 @@ class Runnable:
     def __init__(self, graph: Graph, round_half: bool, round_bfloat: bool = False) -> None:
         self._rounded = ["float16"] * round_half + ["bfloat16"] * round_bfloat
         self._names: dict[Value, str] = {}
-        self.weights: dict[str, Array] = {}
+        self.weights: dict[str, Callable[[], Array]] = {}
         self.model = pb.ModelProto(ir_version=_IR_VERSION)
         for domain, version in {node.domain: node.opset for node in graph.nodes}.items() or [("", graph.opset)]:
             self.model.opset_import.add(domain=domain, version=version)
         self.inputs = [self._name(value) for value in graph.inputs]
         self._fill(self.model.graph, graph.main)
 
-    def session(self, runtime: Runtime) -> Session:
-        return Session(runtime, self.model.SerializeToString(), self.weights)
+    def session(self, runtime: Runtime, pooled: bool = False) -> Session:
+        return Session(runtime, self.model.SerializeToString(), self.weights, pooled)
 
     def feeds(self, arrays: Sequence[Array]) -> dict[str, Array]:
         """What to run the copy on, given an array for each of the graph's inputs."""
@@ -89,7 +89,7 @@ class Runnable:
         if tensor is None or not (value.consumers or value.leaves_scope):
             return
         if tensor.size > _INLINE_ELEMENTS and tensor.dtype in (*NUMPY, *NARROW):
-            self.weights[self._name(value)] = _array(tensor).astype(widened(tensor.dtype), copy=False)
+            self.weights[self._name(value)] = lambda: _widened_array(tensor)
             self._declare(main.input.add(), value)
         else:
             main.initializer.append(_inline(tensor))
@@ -126,6 +126,11 @@ def _array(tensor: Tensor) -> Array:
         _loaded(tensor)
         raise UncheckedError(f"the data of '{tensor.proto.name}' is malformed")
     return array
+
+
+def _widened_array(tensor: Tensor) -> Array:
+    array = _array(tensor)
+    return array.astype(widened(array.dtype.name), copy=False)
 
 
 def _loaded(tensor: Tensor) -> pb.TensorProto:

@@ -79,12 +79,17 @@ class Runtime:
 class Session:
     """A model that is loaded once, with its first run, for any number of runs.
 
-    weights: inputs that every run shares. method: what computed the last outputs.
+    weights: how to read each input that every run shares. They are sent one by one, so only the child holds them all.
+    pooled: keep freed memory for the next tensor. Without that, many small tensors among large ones fragment the
+        heap; with it, each loaded model keeps its peak.
+    method: what computed the last outputs.
     """
 
-    def __init__(self, runtime: Runtime, model: bytes, weights: Mapping[str, Array]) -> None:
+    def __init__(
+        self, runtime: Runtime, model: bytes, weights: Mapping[str, Callable[[], Array]], pooled: bool = False
+    ) -> None:
         self._runtime = runtime
-        self._contents = model, weights
+        self._model, self._weights, self._pooled = model, weights, pooled
         self._holder: Child | None = None
         self.method = ""
 
@@ -100,9 +105,18 @@ class Session:
     def run(self, feeds: Mapping[str, Array], on_tick: Callable[[], None] | None = None) -> list[Array]:
         with self._runtime._turn:
             if self._holder is None or not self._holder.is_open:
-                self.method = self._runtime.call("load", id(self), *self._contents, on_tick=on_tick)
-                self._holder = self._runtime._child
+                self._load(on_tick)
             outputs = self._runtime.call("run", id(self), feeds, on_tick=on_tick)
         if not all(isinstance(output, np.ndarray | np.generic) for output in outputs):
             raise UncheckedError("an output is not a tensor")
         return [np.asarray(output) for output in outputs]
+
+    def _load(self, on_tick: Callable[[], None] | None) -> None:
+        try:
+            for name, read in self._weights.items():
+                self._runtime.call("hold", id(self), name, read(), on_tick=on_tick)
+        except UncheckedError:
+            self._runtime.call("unload", id(self))
+            raise
+        self.method = self._runtime.call("load", id(self), self._model, self._pooled, on_tick=on_tick)
+        self._holder = self._runtime._child

@@ -12,18 +12,25 @@ from collections.abc import Callable
 from typing import Any
 
 _loaded: dict[int, Callable[[dict[str, Any]], list[Any]]] = {}
+_weights: dict[int, dict[str, Any]] = {}
 
 
-def load(key: int, model: bytes, weights: dict[str, Any]) -> str:
+def hold(key: int, name: str, array: Any) -> None:
+    """Keep a weight for the model that is about to be loaded."""
+    _weights.setdefault(key, {})[name] = array
+
+
+def load(key: int, model: bytes, pooled: bool) -> str:
     """Make a model ready to `run`, and say what will compute it."""
     import onnxruntime
 
+    weights = _weights.pop(key, {})
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.execution_order = onnxruntime.ExecutionOrder.PRIORITY_BASED  # the file's, so that a probe holds no tensor
     options.log_severity_level = 4
-    options.enable_cpu_mem_arena = False  # two loaded models would each keep their peak
+    options.enable_cpu_mem_arena = pooled
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     try:
         session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
@@ -52,7 +59,8 @@ def run(key: int, feeds: dict[str, Any]) -> list[Any]:
 
 
 def unload(key: int) -> None:
-    del _loaded[key]
+    _loaded.pop(key, None)
+    _weights.pop(key, None)
 
 
 def check(model: bytes) -> list[str | None]:
