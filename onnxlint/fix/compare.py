@@ -79,12 +79,16 @@ class Reference:
                     try:
                         held[trial] = self._judge(trial, session.run(runnable.feeds(trial.inputs())), slack, lossy)
                     except UncheckedError as error:
+                        if trial.size == "empty" and session.method == "onnx.reference":
+                            continue  # many of its kernels fail on an empty tensor
                         misses[trial] = f"{trial}, the rewritten model doesn't run: {error}"
                     except NotFixableError as error:
                         misses[trial] = f"{trial}, {error}"
                     if trial in misses and (not lossy or trial.values is GIVEN):
                         raise NotFixableError(misses[trial])
         first = next(iter(self._expected))
+        if not held and not misses:
+            raise UncheckedError("onnx.reference can't run it on an empty batch")
         if first in misses and not any(trial.values in ORDINARY and trial.at is first.at for trial in held):
             raise NotFixableError(misses[first])
         emulated = ", BF16 emulated" if slack == BFLOAT_TOLERANCE else ", FP16 emulated"
@@ -110,7 +114,7 @@ class Reference:
         differences: dict[str, float] = {}
         for trial, difference in held.items():
             differences[trial.values.name] = max(difference, differences.get(trial.values.name, 0))
-        ran = {name for trial in self._expected for name in (trial.size, trial.values.name)}
+        ran = {name for trial in (*held, *misses) for name in (trial.size, trial.values.name)}
         first_misses = {trial.values: why for trial, why in reversed(misses.items())}
         return Comparison(
             method,

@@ -84,7 +84,7 @@ class Rounds:
     def _round(self, candidates: list[Candidate]) -> None:
         """All at once if that works. If not, without those that are seen to be at fault, or else half at a time."""
         base, base_report = self.graph, self.report
-        sizes = sample_sizes(base)
+        sizes = sample_sizes(base) or {"declared": base.declared}  # a region may run though the model doesn't
         accepted: list[Candidate] = []
         pending = [[c for c in candidates if not self._needs_region(c) or self._region_agrees(c, base, sizes)]]
         tries, last_fault = 0, ""

@@ -8,11 +8,11 @@ from onnx.reference import ReferenceEvaluator
 from onnxlint.api import by_definition
 from onnxlint.fix.apply import apply_edits
 from onnxlint.native.runnable import Runnable
+from tests.fix.releases import HAS_ATTENTION_BUGS
 from tests.rules.inline import inline
 
 GROUPED = "%f32[n,4,s,4], %f32[n,2,t,4], %f32[n,2,t,4]"
 LENGTHS = {"n": 2, "s": 3, "t": 5, "h": 4, "g": 2, "d": 4}
-HAS_ATTENTION_BUGS = tuple(map(int, onnx.__version__.split(".")[:2])) < (1, 23)
 
 
 @pytest.mark.parametrize(
@@ -20,6 +20,9 @@ HAS_ATTENTION_BUGS = tuple(map(int, onnx.__version__.split(".")[:2])) < (1, 23)
     [
         ("y = RMSNormalization<epsilon=0.01>(%f16[n,3,8], $f16[8])", 23),
         ("y = Attention<is_causal=1>(%f32[2,4,6,8], %f32[2,2,6,8], %f32[2,2,6,8])", 23),
+        ("y = Attention(%f16[n,4,s,16], %f16[n,2,s,16], %f16[n,2,s,16], %b[n,1,s,s])", 23),
+        ("y = RotaryEmbedding<interleaved=1>(%f16[n,2,s,8], %f16[n,s,4], %f16[n,s,4])", 23),
+        ("y = GroupNormalization<num_groups=2>(%f32[n,4,s,3], $f32[4], $f32[4])", 21),
         ('y = Gelu<approximate="tanh">(%f32[n,8])', 20),
         ("y = AffineGrid(%f32[2,2,3], $i64[4]{2,3,5,6})", 20),
         ("y = CenterCropPad<axes=[1,2]>(%f32[n,9,3], $i64[2]{4,6})", 18),
@@ -32,13 +35,26 @@ def test_the_result_is_equal_and_builds(case, body, opset):
     after = case(apply_edits(graph, [fix.plan()]).proto)
     assert graph.ops.isdisjoint(after.ops)
     assert "CastLike" not in after.ops
-    np.testing.assert_allclose(after.outputs()[0], before.outputs()[0], atol=2e-3)
+    if not (HAS_ATTENTION_BUGS and "Attention" in body):
+        np.testing.assert_allclose(after.outputs()[0], before.outputs()[0], atol=2e-3)
     after.assert_builds()
 
 
 def test_an_operator_with_no_definition_has_no_fix(case):
     graph = case(inline("y = Det(%f32[3,3])")).graph
     assert by_definition(graph.nodes[0], graph) == []
+
+
+def test_grouped_queries_and_masked_rows_are_right_with_any_onnx(case, runtime):
+    graph = case(inline(f"y = Attention({GROUPED}, %b[s,t])", 23)).graph
+    runnable = Runnable(apply_edits(graph, [by_definition(graph.nodes[0], graph)[0].plan()]), round_half=False)
+    random = np.random.default_rng(0)
+    query, key, value = (random.normal(size=(1, heads, 2, 4)).astype(np.float32) for heads in (4, 2, 2))
+    with runnable.session(runtime) as session:
+        (actual,) = session.run(runnable.feeds([query, key, value, np.array([[True, True], [False, False]])]))
+    for head in range(4):
+        weights = np.exp(key[0, head // 2] @ query[0, head, 0] / 2)
+        np.testing.assert_allclose(actual[0, head], [weights @ value[0, head // 2] / weights.sum(), [0] * 4], atol=1e-5)
 
 
 def equal_to_reference(case, body, opset, feeds):
