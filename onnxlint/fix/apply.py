@@ -21,6 +21,7 @@ def apply_edits(graph: Graph, edits: Sequence[Edit], splicer: Splicer | None = N
     """Pass a `splicer` to learn from it which edit made which value."""
     model = pb.ModelProto()
     model.CopyFrom(graph.proto)
+    _forget_stale_sizes(model, graph)
     by_scope: dict[Scope, list[Edit]] = {}
     for part in (part for edit in edits for part in (edit, *edit.parts) if part.added):
         by_scope.setdefault(part.scope, []).append(part)
@@ -38,6 +39,15 @@ def apply_edits(graph: Graph, edits: Sequence[Edit], splicer: Splicer | None = N
     if any(edit.frees_sizes for edit in edits):
         _declare_anew(model, graph)
     return Graph(graph.file.with_proto(model), graph.profile)
+
+
+def _forget_stale_sizes(model: pb.ModelProto, graph: Graph) -> None:
+    """ONNX Runtime would fold the Shape nodes that a fix adds to the sizes in `value_info`."""
+    shapes = {value.name: value.shape for node in graph.main.nodes if not node.call for value in node.results}
+    for entry in model.graph.value_info:
+        for dim, size in zip(entry.type.tensor_type.shape.dim, shapes.get(entry.name) or (), strict=False):
+            if dim.HasField("dim_value") and not isinstance(size, int):
+                dim.ClearField("dim_value")
 
 
 def _declare_anew(model: pb.ModelProto, graph: Graph) -> None:

@@ -75,6 +75,12 @@ def test_a_standard_operator_can_be_a_gap(case):
     assert finding.node == "a"
 
 
+def test_a_body_that_is_not_followed_is_a_gap(case):
+    body = "body = b (x) => (o) { o = Relu(x) }"
+    (finding,) = case(undeclared(f"y = Scan<{body}>(%f32[3,2])")).findings("inference-gap")
+    assert (finding.op, finding.related[0]) == ("Scan", "o")
+
+
 @pytest.mark.parametrize(
     ("given", "declared", "at_max"),
     [
@@ -89,6 +95,15 @@ def test_value_info_that_may_be_traced_gives_only_a_rank(case, given, declared, 
     graph = case(proto).with_shapes(min_shapes="x:1x4", opt_shapes="x:1x4", max_shapes="x:8x4").graph
     assert len(shape_of(graph, "a", "max")) == 2
     assert static(shape_of(graph, "a", "max")) == at_max
+
+
+def test_a_fix_does_not_bake_in_stale_sizes(case):
+    text = "a = com.microsoft.ExpandDims(%x:f32[n,4,8], $i32[]{1}); y = MatMul(a, $f32[8,6])"
+    proto = undeclared(text, a=[1, 1, 4, 8])
+    proto.graph.output[0].type.tensor_type.elem_type = onnx.TensorProto.FLOAT
+    model = case(proto)
+    _, fixed = model.with_shapes(min_shapes="x:1x4x8", opt_shapes="x:1x4x8", max_shapes="x:8x4x8").fixed(TURING)
+    assert fixed.with_shapes(shapes="x:2x4x8").outputs()[0].shape == (2, 1, 4, 6)
 
 
 def test_a_rule_folder_can_register_a_shape_function(case, tmp_path):

@@ -35,7 +35,7 @@ def generated(corpus: str, seed: int, count: int) -> list[Case]:
 def _generate(corpus: str, seed: int, count: int) -> list[Case]:
     if corpus == "misfits":
         return misfits.cases(seed)
-    return (variations if corpus == "variations" else mutations).cases(seed, count)
+    return variations.cases(seed, count) if corpus == "variations" else mutations.cases(seed, count)
 
 
 def unseen(cases: Iterable[Case], tuning: Iterable[Case]) -> list[Case]:

@@ -13,6 +13,7 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
+from onnxlint.targets import operators
 from tools.scoreboard import conformance
 from tools.scoreboard.cases import Case, Sample, stored
 
@@ -43,6 +44,8 @@ def _generate(rng: random.Random) -> Iterator[Sample]:
             forms[graph.node[0].op_type, tuple(map(bool, graph.node[0].input)), bool(graph.initializer)].append(case)
     for form in sorted(forms):
         case = rng.choice(forms[form])
+        if not any(releases.product == "rtx" for releases in operators.availability(form[0])):
+            continue  # it is refused whatever its operands are
         model = case.load()
         for output in model.graph.output:
             output.type.tensor_type.ClearField("shape")

@@ -129,6 +129,7 @@ class Evaluation:
             self._failed(node, error)
         for body in node.bodies.values():
             if body not in self._entered:
+                self.gaps.setdefault(node, self.conflicts.get(node, "it could not be followed into its bodies"))
                 self._run(body, [])
         return results
 

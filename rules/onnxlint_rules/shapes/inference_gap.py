@@ -1,7 +1,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from onnxlint.api import Context, Graph, Hit, Node, Rule, Value, carried_over, rtx, warning
+from onnxlint.api import Context, Graph, Hit, Node, Rule, carried_over, rtx, warning
 from onnxlint_rules.shapes._misfits import builder_may_take
 
 MOST_NAMED = 3
@@ -47,7 +47,8 @@ class InferenceGap(Rule):
 
 def _hidden_by_gap(graph: Graph) -> dict[Node, list[Node]]:
     """The live nodes that read a value of unknown type or rank, under the first gap that lost it."""
-    lost_at: dict[Value, Node] = {}
+    arguments = ((value, gap) for gap in graph.declared.gaps for body in gap.bodies.values() for value in body.inputs)
+    lost_at = {value: gap for value, gap in arguments if not value.info.is_typed}
     hidden = defaultdict(list)
     for node in graph.nodes:
         read = [*node.operands, *(value for body in node.bodies.values() for value in body.outputs)]

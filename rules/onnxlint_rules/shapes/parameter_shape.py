@@ -84,9 +84,9 @@ def _misfits(node: Node) -> Iterator[Hit]:
             yield Hit(node, f"its axes {axes} name an axis twice.")
     if (rank := node.data.rank) is not None:
         yield from _absent_axes(node, rank)
-        for name, position, wanted in _lengths(node, rank):
-            if differ(length := _length(node, name, position), wanted):
-                given = None if position is None else node.input(position)
+        for name, place, wanted in _lengths(node, rank):
+            if differ(length := _length(node, name, place), wanted):
+                given = None if place is None else node.input(place)
                 case = IN_SOURCE.get(name) if given and (given.tensor or node.op == "Slice") else None
                 yield Hit(
                     node, f"its {name} has length {length}; for an input of rank {rank} it must be {wanted}.", case
