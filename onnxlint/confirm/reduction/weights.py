@@ -6,6 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
+from onnxlint.analysis import kinds
 from onnxlint.model.dtypes import BITS, CODES, FLOATS, NUMPY
 from onnxlint.model.elements import Value
 from onnxlint.model.protos import pb
@@ -14,7 +15,6 @@ from onnxlint.model.tensors import Array, Tensor
 SMALL_BYTES = 64 * 1024
 MOST_BYTES = 2**31
 _STRUCTURAL_ELEMENTS = 64
-_QUANTIZERS = ("QuantizeLinear", "DequantizeLinear")
 # Operators whose inputs after the first are settings, not learned values.
 _TAKES_SETTINGS = ("Resize", "Upsample", "OneHot")
 # Positive, so that they serve as scales too, and exact in every float type.
@@ -106,7 +106,7 @@ class SharedWeights:
         if self._large_as_inputs and source.size * BITS.get(dtype, 8) > 8 * SMALL_BYTES:
             return None
         byte_count = _byte_count(dtype, source.shape)
-        if can_encode(dtype) and any(value in node.inputs[1:] for node in value.used_by(*_QUANTIZERS)):
+        if can_encode(dtype) and any(value in node.inputs[1:] for node in value.used_by(*kinds.QDQ)):
             # The parser checks the signs of scales and zero points, and a sign gives nothing away.
             real = source.array() if isinstance(source, Tensor) else source
             if real is not None:
@@ -117,7 +117,7 @@ class SharedWeights:
 def _is_structural(value: Value, dtype: str, size: int) -> bool:
     if size <= 1:
         return True
-    if size > _STRUCTURAL_ELEMENTS or value.used_by(*_QUANTIZERS):
+    if size > _STRUCTURAL_ELEMENTS or value.used_by(*kinds.QDQ):
         return False
     is_setting = any(value in node.inputs[1:] for node in value.used_by(*_TAKES_SETTINGS))
     return dtype in ("int32", "int64", "bool") or value.is_shape_tensor or is_setting

@@ -10,6 +10,7 @@ from onnxlint.api import (
     Hit,
     Node,
     Rule,
+    altered,
     error,
     format_shape,
     kinds,
@@ -141,16 +142,11 @@ def _taken(op: str, feature: str, refusal: Claim) -> Ranks:
 def _fixes(node: Node) -> list[Fix]:
     short = node.data.rank == RANKS[node.op].least - 1
     if short and node.op in kinds.REDUCES:
-        return [Fix("safe", "Reduce it as a vector of one element", lambda: _reduced_as_vector(node))]
+        summary = "Reduce it as a vector of one element"
+        return [altered(node, summary, lambda edit: {0: edit.along("Unsqueeze", node.data, [0])}, keepdims=0)]
     if short and node.op in (*SOFTMAXES, "ArgMax", "ArgMin", "LRN", "LpPool") and not windows.pads_to_same(node):
         return [Fix("safe", "Run it with one more axis of length 1", lambda: _widened(node))]
     return []
-
-
-def _reduced_as_vector(node: Node) -> Edit:
-    edit = Edit(node)
-    edit.copy(node, [edit.along("Unsqueeze", node.data, [0])], node.outputs, keepdims=0)
-    return edit
 
 
 def _widened(node: Node) -> Edit:
@@ -159,7 +155,9 @@ def _widened(node: Node) -> Edit:
     axis = 0
     if node.op in ("LRN", "LpPool"):
         axis = 3
-        attrs = {name: [*node.attrs[name], 1] for name in node.attrs.keys() & {"kernel_shape", "strides", "dilations"}}
+        attrs = {
+            name: [*old, 1] for name, old in node.attrs.items() if name in ("kernel_shape", "strides", "dilations")
+        }
         if pads := node.attrs.get("pads"):
             attrs["pads"] = [pads[0], 0, pads[1], 0]
     result = edit.copy(node, [edit.along("Unsqueeze", node.data, [axis])], None, **attrs)

@@ -1,21 +1,6 @@
 from collections.abc import Iterator
 
-from onnxlint.api import (
-    BITS,
-    Case,
-    Context,
-    Evaluation,
-    Hit,
-    Node,
-    Rule,
-    Value,
-    kinds,
-    qdq,
-    rtx,
-    volume,
-    walks,
-    warning,
-)
+from onnxlint.api import BITS, Case, Context, Evaluation, Hit, Node, Rule, Value, kinds, qdq, rtx, walks, warning
 
 MOST = 64 << 30
 #: What a convolution needs besides its tensors.
@@ -77,7 +62,7 @@ def _is_aligned(value: Value) -> bool:
 
 def _changes_layout(value: Value) -> bool:
     """With one channel or one pixel, channels-last is the same as channels-first."""
-    return value.info.dim(1) != 1 and volume((value.shape or ())[2:]) != 1
+    return value.info.dim(1) != 1 and any(size != 1 for size in (value.shape or ())[2:])
 
 
 def _bytes(value: Value, node: Node, at: Evaluation) -> int:

@@ -4,9 +4,8 @@ The importers were read at each release from 8.5 to 10.10. Later ones are judged
 """
 
 from collections.abc import Sequence
-from typing import Any
 
-from onnxlint.api import Claim, Context, Fix, Hit, Node, TargetSet, altered, error, lowered, rtx, trt, warning
+from onnxlint.api import Claim, Context, Fix, Hit, Node, TargetSet, error, lowered, rtx, trt, warning
 from onnxlint_rules._evidence import IMPORTERS_8, IMPORTERS_10
 
 _UNDATED = "TensorRT 10.10 does this and TensorRT-RTX 1.4 doesn't. The release that fixed it isn't known."
@@ -37,9 +36,3 @@ def misread(
 
 def to_opset_17(ctx: Context) -> list[Fix]:
     return [lowered(ctx.graph, 17)] if ctx.graph.opset > 17 else []
-
-
-def with_attributes(node: Node, summary: str, **attrs: Any) -> list[Fix]:
-    """A safe fix that sets attributes, or with None drops them."""
-
-    return [altered(node, summary, **attrs)]

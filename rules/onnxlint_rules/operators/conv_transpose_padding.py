@@ -1,7 +1,8 @@
 from collections.abc import Iterator
+from typing import Any
 
-from onnxlint.api import Context, Hit, Node, Rule, static, windows
-from onnxlint_rules.operators._misreads import misread, unfixed, with_attributes
+from onnxlint.api import Context, Hit, Node, Rule, altered, static, windows
+from onnxlint_rules.operators._misreads import misread, unfixed
 
 
 class ConvTransposePadding(Rule):
@@ -32,7 +33,7 @@ class ConvTransposePadding(Rule):
         if wanted:
             yield from _with_output_shape(node, mode, wanted)
         elif mode == "VALID" and any(node.attrs.get("output_padding", ())):
-            fixes = with_attributes(node, "Write its padding out", auto_pad=None)
+            fixes = [altered(node, "Write its padding out", auto_pad=None)]
             yield misread(node, "with auto_pad=VALID the parser ignores its output_padding.", fixes=fixes)
 
 
@@ -56,5 +57,5 @@ def _with_output_shape(node: Node, mode: str, wanted: list[int]) -> Iterator[Hit
     starts = [max(0, count // 2 if mode == "SAME_UPPER" else count - count // 2) for count in trimmed]
     ends = [max(0, trimmed[i] - starts[i]) for i in axes]
     added = [extras[i] + max(0, -trimmed[i]) for i in axes]
-    explicit = {"auto_pad": None, "output_shape": None, "pads": starts + ends, "output_padding": added}
-    yield misread(node, message, fixes=with_attributes(node, "Write its padding out", **explicit))
+    explicit: dict[str, Any] = {"auto_pad": None, "output_shape": None, "pads": starts + ends, "output_padding": added}
+    yield misread(node, message, fixes=[altered(node, "Write its padding out", **explicit)])

@@ -1,8 +1,7 @@
 from collections.abc import Iterator
 
-from onnxlint.api import Context, Hit, Node, Rule, static, trt, warning, windows
+from onnxlint.api import Context, Hit, Node, Rule, altered, static, trt, warning, windows
 from onnxlint_rules._evidence import PARSER
-from onnxlint_rules.operators._misreads import with_attributes
 
 
 class ConvWithoutKernelShape(Rule):
@@ -31,6 +30,6 @@ class ConvWithoutKernelShape(Rule):
         computed = next((value for value in node.operands[1:] if value.tensor is None), None)
         if computed and "kernel_shape" not in node.attrs:
             sizes = static(windows.kernel(node))
-            fixes = with_attributes(node, "Write out kernel_shape", kernel_shape=list(sizes)) if sizes else []
+            fixes = [altered(node, "Write out kernel_shape", kernel_shape=list(sizes))] if sizes else []
             message = f"it has no kernel_shape and '{computed.name}' isn't stored, so the parser reads stray memory."
             yield Hit(node, message, fixes=fixes)

@@ -1,8 +1,7 @@
 from collections.abc import Iterator
 
-from onnxlint.api import Context, Hit, Node, Rule, error, lowered, rtx, trt, warning
+from onnxlint.api import Context, Hit, Node, Rule, altered, error, lowered, rtx, trt, warning
 from onnxlint_rules._evidence import IMPORTERS_10, TRT_ISSUES
-from onnxlint_rules.operators._misreads import with_attributes
 
 REPORT = f"{TRT_ISSUES}/4646"
 MAYBE_FIXED = "This was last reported on 11.1. TensorRT-RTX 1.6 has a fix, and this release may have it too."
@@ -40,7 +39,7 @@ class GridSampleMode(Rule):
     def check(self, node: Node, ctx: Context) -> Iterator[Hit]:
         mode = node.attrs.get("mode")
         if mode in ("linear", "cubic"):
-            dropped = with_attributes(node, "Drop the mode attribute, since linear is the default", mode=None)
+            dropped = [altered(node, "Drop the mode attribute, since linear is the default", mode=None)]
             message = f"the parser doesn't know the mode '{mode}' and samples the nearest pixel instead, with no error."
             yield Hit(
                 node, message, fixes=dropped if mode == "linear" else [lowered(ctx.graph, 19)] * (node.opset > 19)

@@ -9,6 +9,7 @@ from onnxlint.api import (
     Node,
     Rule,
     Unknown,
+    altered,
     by_definition,
     carried_over,
     error,
@@ -18,7 +19,7 @@ from onnxlint.api import (
     windows,
 )
 from onnxlint_rules._evidence import WITH_ATTENTION
-from onnxlint_rules.operators._misreads import BEFORE_10, misread, unfixed, with_attributes
+from onnxlint_rules.operators._misreads import BEFORE_10, misread, unfixed
 
 HAMMING = {"alpha": (25 / 46, 0.54), "beta": (21 / 46, 0.46)}  # in the parser, and by default from opset 29
 CEIL_MODE = Case("LpPool", *BEFORE_10)
@@ -77,7 +78,7 @@ def _lp_pool(node: Node, ctx: Context) -> Iterator[Hit]:
             ends.append(after + short * starts_inside)
         if ends != [after for _, after in given]:
             pads = [before for before, _ in given] + ends
-            fixes = with_attributes(node, "Pad it in place of ceil_mode", ceil_mode=None, auto_pad=None, pads=pads)
+            fixes = [altered(node, "Pad it in place of ceil_mode", ceil_mode=None, auto_pad=None, pads=pads)]
             message = f"the parser ignores ceil_mode, and leaves out the last window{ctx.describe(at)}."
             yield misread(node, message, CEIL_MODE, fixes if static((node.data.shape or ())[2:]) else ())
             return

@@ -11,6 +11,7 @@ from onnxlint.api import (
     Ref,
     Rule,
     Value,
+    altered,
     error,
     kinds,
     operators,
@@ -117,16 +118,12 @@ def _folded(node: Node, value: Value) -> list[Fix]:
     if value.info.array is None or value.dtype is None:
         return []
 
-    def plan() -> Edit:
-        edit = Edit(node)
-        inputs: list[Ref | None] = list(node.inputs)
+    def stored(edit: Edit) -> Iterator[tuple[int, Ref]]:
         for position, other in enumerate(node.inputs[1:], 1):
             if other and other.tensor is None and other.dtype and other.info.array is not None:
-                inputs[position] = edit.constant(other.info.array, other.dtype)
-        edit.copy(node, inputs, node.outputs)
-        return edit
+                yield position, edit.constant(other.info.array, other.dtype)
 
-    return [Fix("safe", "Store the input as a constant", plan)]
+    return [altered(node, "Store the input as a constant", lambda edit: dict(stored(edit)))]
 
 
 def _supply(value: Value) -> str:

@@ -3,9 +3,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from onnxlint.api import FLOATS, Case, Context, Edit, Fix, Hit, Node, Ref, Rule, error, static, trt
+from onnxlint.api import FLOATS, Case, Context, Edit, Fix, Hit, Node, Ref, Rule, altered, error, static, trt
 from onnxlint_rules._evidence import IMPORTERS, PARSE_ERROR
-from onnxlint_rules.operators._misreads import with_attributes
 
 ND_ISSUE = "https://github.com/onnx/onnx-tensorrt/issues/957"
 ELEMENTS_ISSUE = "https://github.com/NVIDIA/TensorRT/issues/3750"
@@ -60,7 +59,7 @@ class ScatterReduction(Rule):
             message = f'it has reduction="{reduction}", which TensorRT doesn\'t apply.'
             yield Hit(node, message, CASES[node.op], fixes=_as_sum(node))
         elif reduction and node.op == "ScatterND":
-            fixes = with_attributes(node, "Drop the attribute", reduction=None)
+            fixes = [altered(node, "Drop the attribute", reduction=None)]
             message = 'it has reduction="none", and the parser refuses the attribute whatever its value.'
             yield Hit(node, message, ANY_VALUE, "Export at opset 15 or lower, or run --fix.", fixes=fixes)
 

@@ -1,19 +1,6 @@
 from collections.abc import Iterator
 
-from onnxlint.api import (
-    BITS,
-    Case,
-    Context,
-    Hit,
-    Node,
-    Rule,
-    Tensor,
-    Value,
-    carried_over,
-    dtype_name,
-    error,
-    trt,
-)
+from onnxlint.api import BITS, Case, Context, Hit, Node, Rule, Tensor, Value, carried_over, dtype_name, error, trt
 from onnxlint_rules._evidence import CHANGELOG, IN_PARSER, OPERATOR_TABLE, PARSE_ERROR
 
 ALWAYS = frozenset({"bool", "float16", "float32", "float64", "int8", "int32", "int64", "uint8"})

@@ -1,8 +1,9 @@
 from collections.abc import Iterator
+from typing import Any
 
-from onnxlint.api import Case, Context, Hit, Node, Rule, error, operators, parsing, trt
+from onnxlint.api import Case, Context, Hit, Node, Rule, altered, error, operators, parsing, trt
 from onnxlint_rules._evidence import IMPORTERS_10
-from onnxlint_rules.operators._misreads import FIXED_AFTER_10_10, misread, unfixed, with_attributes
+from onnxlint_rules.operators._misreads import FIXED_AFTER_10_10, misread, unfixed
 
 TRIANGLE = Case("Trilu", *unfixed())
 SAMPLES = Case("RoiAlign", error("result", "documented", trt(), source=IMPORTERS_10))
@@ -50,7 +51,8 @@ class WrongDefault(Rule):
     def check(self, node: Node, ctx: Context) -> Iterator[Hit]:
         name, default, effect, claims = DEFAULTS[node.op]
         if name not in node.attrs and node.op not in ctx.plugins and (name != "axis" or _is_per_channel(node)):
-            fixes = with_attributes(node, f"Write out {name}={default}", **{name: default})
+            written: dict[str, Any] = {name: default}
+            fixes = [altered(node, f"Write out {name}={default}", **written)]
             if name == "axis" and parsing.differ_for_parser(node.data.info.dim(0), node.operands[1].info.volume):
                 message = "it has no axis attribute, so the parser wants a scale for each index of axis 0, not axis 1."
                 yield Hit(node, message, MISFIT, fixes=fixes)

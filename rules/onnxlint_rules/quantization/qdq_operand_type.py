@@ -4,11 +4,11 @@ from onnxlint.api import (
     FLOATS,
     Case,
     Context,
-    Edit,
     Fix,
     Hit,
     Node,
     Rule,
+    altered,
     dtype_name,
     error,
     kinds,
@@ -107,10 +107,5 @@ class QdqOperandType(Rule):
 
 
 def _without_output_dtype(node: Node, wanted: str) -> list[Fix]:
-    def plan() -> Edit:
-        edit = Edit(node)
-        edit.copy(node, outputs=node.outputs, output_dtype=None)
-        return edit
-
     scale = node.input(1)
-    return [Fix("safe", "Drop the attribute", plan)] if scale and scale.dtype == wanted else []
+    return [altered(node, "Drop the attribute", output_dtype=None)] if scale and scale.dtype == wanted else []

@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 
-from onnxlint.api import HALF_TYPES, Case, Context, Edit, Fix, Hit, Node, Rule, Value, error, qdq, trt, warning
+from onnxlint.api import HALF_TYPES, Case, Context, Edit, Hit, Node, Ref, Rule, Value, altered, error, qdq, trt, warning
 from onnxlint_rules._evidence import HEADER, IN_COMPILER
 
 REPORT = "https://github.com/NVIDIA/Model-Optimizer/issues/118"
@@ -38,13 +38,10 @@ class QuantizeScaleType(Rule):
         scale = node.input(1)
         if scale and scale.dtype in HALF_TYPES and node.data.dtype not in (scale.dtype, None, "int32"):
             fixable = scale.tensor is not None and node.data.dtype == "float32"
-            fixes = [Fix("safe", "Store its scale as FP32", lambda: _widened(node, scale))] if fixable else []
+            fixes = [altered(node, "Store its scale as FP32", lambda edit: {1: _widened(edit, scale)})] * fixable
             claims = FOR_INT8 if qdq.storage_type(node.result) == "int8" else None
             yield Hit(node, f"its input is {node.data.dtype} and its scale {scale.dtype}.", claims, fixes=fixes)
 
 
-def _widened(node: Node, scale: Value) -> Edit:
-    edit = Edit(node)
-    wide = edit.constant(edit.weights(scale).astype("float32"), "float32")
-    edit.copy(node, [node.data, wide, *node.inputs[2:]], node.outputs)
-    return edit
+def _widened(edit: Edit, scale: Value) -> Ref:
+    return edit.constant(edit.weights(scale).astype("float32"), "float32")

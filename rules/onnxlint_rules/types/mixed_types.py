@@ -5,12 +5,12 @@ from onnxlint.api import (
     Case,
     Claim,
     Context,
-    Edit,
     Fix,
     Hit,
     Node,
     Rule,
     Value,
+    altered,
     carried_over,
     dtype_name,
     error,
@@ -143,14 +143,9 @@ def _fixes(node: Node, usual: Value, odd: Value) -> list[Fix]:
     """Only a Cast that loses nothing, and leaves the type of the result as it is."""
     if (odd.dtype, usual.dtype) not in WIDENINGS:
         return []
-    return [Fix("safe", f"Cast the {odd.dtype} inputs to {usual.dtype}", lambda: _widened(node, usual, odd))]
-
-
-def _widened(node: Node, usual: Value, odd: Value) -> Edit:
-    edit = Edit(node)
-    inputs = [edit.cast(v, usual.dtype or "") if v and v.dtype == odd.dtype else v for v in node.inputs]
-    edit.copy(node, inputs, node.outputs)
-    return edit
+    narrow = {position: value for position, value in enumerate(node.inputs) if value and value.dtype == odd.dtype}
+    summary = f"Cast the {odd.dtype} inputs to {usual.dtype}"
+    return [altered(node, summary, lambda edit: {n: edit.cast(v, usual.dtype or "") for n, v in narrow.items()})]
 
 
 def _int32_outputs(ctx: Context) -> Iterator[Hit]:
