@@ -179,7 +179,6 @@ CHECKS: dict[str, Callable[[Node, Shape], Iterator[Hit]]] = {
     "ScatterElements": _scatter,
     "ScatterND": _scatter_nd,
     "SpaceToDepth": _blocks,
-    "STFT": lambda node, shape: must_be(node, 2, [None]),
     "Trilu": lambda node, shape: _broadcast(node, 1, shape),
 }
 

@@ -11,7 +11,6 @@ SINGLE = {
     "OneHot": (1,),
     "Pad": (2,),
     "Range": (0, 1, 2),
-    "STFT": (1, 3),
     "TopK": (1,),
 }
 #: The inputs that hold a list.
