@@ -18,12 +18,17 @@ from onnxlint.model.graph import Graph
 from onnxlint.native.progress import Progress
 from onnxlint.native.runtime import UncheckedError
 from onnxlint.results.reports import ModelReport
+from onnxlint.results.wording import count
 
 #: Each is one conversion and one run of the model. The last few choose how many of the suspects to keep.
 MOST_RUNS, CHOOSING_RUNS = 30, 6
 #: On samples it aims at this share of the tolerance, to leave room for other inputs, and gives up this much of
 #: the work for that.
 AIM, AFFORDABLE = 0.5, 0.08
+#: An error within the tolerance is worth a search only if it can fall to this share of itself.
+WORTHWHILE = 0.75
+#: The largest error over the typical one, where an overflow hides it.
+SPIKINESS = 4
 #: How often it backs away from the errors that a conversion would cause on the chosen targets.
 MOST_RETREATS = 4
 
@@ -57,7 +62,7 @@ def settle(
         progress.start(f"choosing what stays FP32 in {graph.path.name}")
         if found := search.kept(whole_model.has_samples) - keep:
             candidate.edit = retreat.keeping(keep | found)
-            note = f"For accuracy, {len(found):,} more nodes stay in FP32; finding them took {search.runs} runs."
+            note = f"For accuracy it keeps {count(len(found), 'more node')} in FP32, found in {search.runs} runs."
             candidate.fix = candidate.fix._replace(caveat=f"{candidate.fix.caveat} {note}".strip())
     progress.clear()
 
@@ -105,11 +110,17 @@ class Search:
         """The nodes to keep. If nothing helps, none besides `keep`."""
         aim = AIM if on_samples else 1.0
         start = self._error(())
-        if start.largest <= aim or (floor := self._error(self._nodes, only=True)).largest > 1:
+        if start.largest <= aim:
+            return self._keep
+        floor = self._error(self._nodes, only=True)
+        if floor.largest > (1 if start.largest > 1 else min(aim, WORTHWHILE * start.largest)):
             return self._keep
         self._floor = floor.typical**2
+        spikiness = start.largest / start.typical if 0 < start.typical < math.inf else SPIKINESS
         steps: list[set[Node]] = [set()]
-        for suspect in sorted(self._suspects(), key=lambda each: -each.harm / self._cost(each.nodes)):
+        for suspect in sorted(
+            self._suspects((aim / spikiness) ** 2 / 2), key=lambda each: -each.harm / self._cost(each.nodes)
+        ):
             steps.append(steps[-1] | set(suspect.nodes))
         cheap = [step for step in steps if sum(self._retreat.work[node] for node in step) <= AFFORDABLE]
         if self._error(cheap[-1]).largest <= aim:
@@ -132,11 +143,12 @@ class Search:
         typical = self._error(set(self._nodes).difference(nodes), only=True).typical
         return _Suspect(nodes, max(typical**2 - self._floor, 0))
 
-    def _suspects(self) -> list[_Suspect]:
+    def _suspects(self, bearable: float) -> list[_Suspect]:
+        """It stops early once the groups that could still be halved do no more than `bearable` harm."""
         suspects = [self._suspect(self._nodes)]
         while self.runs < MOST_RUNS - CHOOSING_RUNS - 1:
             divisible = [each for each in suspects if len(each.nodes) > 1 and each.harm > 0]
-            if not divisible:
+            if sum(each.harm for each in divisible) <= bearable:
                 break
             suspects.remove(worst := max(divisible, key=lambda each: each.harm))
             middle = len(worst.nodes) // 2

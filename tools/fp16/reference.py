@@ -17,7 +17,7 @@ from onnx.reference.ops.op_matmul import MatMul
 class Outcome(NamedTuple):
     """share: of the multiplications in Conv, Gemm and MatMul, those in 16 bits.
 
-    first_overflow: the first node that makes an infinity or NaN of finite inputs, other than by adding a mask.
+    first_overflow: if watched for, the first node that makes an infinity or NaN of finite inputs that are no mask.
     """
 
     outputs: list[Any]
@@ -38,7 +38,7 @@ def _summing_in_fp32(name: str, base: Any, work: Counter[int]) -> Any:
     return type(name, (base,), {"_run": run, "op_domain": ""})
 
 
-def evaluate(path: Path, sample: Path) -> Outcome:
+def evaluate(path: Path, sample: Path, watch: bool = False) -> Outcome:
     model = onnx.load(path)
     work: Counter[int] = Counter()
     bases = {"Conv": Conv, "Gemm": Gemm_7, "MatMul": MatMul}
@@ -47,7 +47,7 @@ def evaluate(path: Path, sample: Path) -> Outcome:
     feeds = {name: array.astype(types[name]) for name, array in np.load(sample).items()}
     with np.errstate(all="ignore"):
         values: Any = ReferenceEvaluator(model, new_ops=products).run(None, feeds, intermediate=True)
-    first = next((node.name for node in model.graph.node if _overflows(node, values)), None)
+    first = next((node.name for node in model.graph.node if watch and _overflows(node, values)), None)
     return Outcome([values[entry.name] for entry in model.graph.output], work[2] / (work.total() or 1), first)
 
 

@@ -6,9 +6,11 @@ import subprocess
 import sys
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import click
 import numpy as np
+from numpy.linalg import norm
 
 import onnxlint
 from tools.fp16.converters import CONVERTERS
@@ -23,7 +25,7 @@ STRONG, WEAK = "sm_89@rtx-1.7", "sm_87@trt-10.3"
 def _overflow_row(folder: Path, name: str) -> list[str]:
     """The judge runs the `half()` export. onnxlint gets that, and the FP32 one under --precision fp16."""
     sample, half = min((folder / f"{name}.inputs").iterdir()), folder / f"{name}.half.onnx"
-    row = [name, evaluate(half, sample).first_overflow or "none"]
+    row = [name, evaluate(half, sample, watch=True).first_overflow or "none"]
     for path, target in ((half, STRONG), (folder / f"{name}.onnx", WEAK)):
         report = onnxlint.lint(path, target, precision="fp16", inputs=sample, select="fp16-overflow", isolated=True)
         found = [f"{f.severity} at {f.node}" for f in report.findings]
@@ -31,17 +33,25 @@ def _overflow_row(folder: Path, name: str) -> list[str]:
     return row
 
 
-def _error(expected: list[Outcome], actual: list[Outcome]) -> str:
-    """The largest difference as a share of the output's largest value, in the worst output and sample."""
-    pairs = [pair for a, b in zip(expected, actual, strict=True) for pair in zip(a.outputs, b.outputs, strict=True)]
+def _in_fp32(model: Path, samples: list[Path]) -> list[list[Any]]:
+    import onnxruntime
+
+    session = onnxruntime.InferenceSession(model)
+    return [session.run(None, dict(np.load(sample))) for sample in samples]
+
+
+def _errors(expected: list[list[Any]], actual: list[Outcome]) -> list[str]:
+    """In the worst output and sample: the difference's L2 norm and largest element, each over the output's."""
+    pairs = [pair for a, b in zip(expected, actual, strict=True) for pair in zip(a, b.outputs, strict=True)]
     if not all(np.isfinite(got).all() for _, got in pairs):
-        return "NaN"
-    return f"{max(np.abs(want - got).max() / np.abs(want).max() for want, got in pairs):.2%}"
+        return ["NaN", "NaN"]
+    flat = [((want - got).ravel(), want.ravel()) for want, got in pairs]
+    return [f"{max(norm(gap, order) / norm(want, order) for gap, want in flat):.2%}" for order in (2, np.inf)]
 
 
 def _conversion_rows(folder: Path, name: str, pythons: dict[str, str], out: Path, judge: Judge) -> Iterator[list[str]]:
     model, unseen = folder / f"{name}.onnx", sorted((folder / f"{name}.unseen").iterdir())
-    expected = [evaluate(model, sample) for sample in unseen]
+    expected = _in_fp32(model, unseen)
     profile = {input_name: [list(array.shape)] * 3 for input_name, array in np.load(unseen[0]).items()}
     for converter, python in pythons.items():
         result = out / f"{name}.{converter}.onnx"
@@ -49,14 +59,14 @@ def _conversion_rows(folder: Path, name: str, pythons: dict[str, str], out: Path
         done = subprocess.run(list(map(str, command)), capture_output=True, text=True)
         result.with_suffix(".log").write_text(done.stdout + done.stderr)
         if done.returncode:
-            yield [name, converter, "the conversion fails", "", "", "", ""]
+            yield [name, converter, "the conversion fails", "", "", "", "", ""]
             continue
         try:
             actual = [evaluate(result, sample) for sample in unseen]
-            cells = [_error(expected, actual), f"{actual[0].share:.1%}"]
+            cells = [*_errors(expected, actual), f"{actual[0].share:.1%}"]
         except Exception as error:  # a peer's model may be invalid in any way
             click.echo(f"{result.name}: {error}", err=True)
-            cells = ["doesn't run", ""]
+            cells = ["doesn't run", "", ""]
         case = Case(name, result, profile)
         builds = [judge.verdict(case, sm, "1.7").outcome for sm in (75, 89)]
         seconds = float(done.stdout.split()[-1])
@@ -83,7 +93,7 @@ def main(folder: Path, names: list[str], converters: list[str], peers_python: st
     else:
         out.mkdir(parents=True, exist_ok=True)
         pythons = {each: sys.executable if each == "onnxlint" else peers_python for each in converters}
-        rows = [["Model", "Converter", "Error", "In 16 bits", "Builds on sm_75", "On sm_89", "CPU s"]]
+        rows = [["Model", "Converter", "Error", "Worst element", "In 16 bits", "Builds on sm_75", "On sm_89", "CPU s"]]
         with open_judge([None]) as judge:
             rows += [row for name in names for row in _conversion_rows(folder, name, pythons, out, judge)]
     click.echo("\n".join(markdown(rows)))
