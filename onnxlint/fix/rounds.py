@@ -121,6 +121,8 @@ class Rounds:
         """Sets its comparison, or why it has none; or refuses it."""
         lossy, opset = candidate.fix.safety == "unsafe", candidate.edit.new_opset
         parts = [edit for edit in candidate.edits if edit.added]
+        if opset and not parts:
+            candidate.comparison = Comparison("no node changed", {"unchanged nodes": 0.0}, ())
         if not parts or candidate.edit.conversion or not all(edit.equal_locally for edit in candidate.edits):
             return True
         sizes = dict(list(sizes.items())[: 1 if lossy else None])
