@@ -14,6 +14,7 @@ from onnxlint.model.dtypes import CODES, FLOATS, NUMPY
 from onnxlint.model.elements import Value
 from onnxlint.model.encode import make_tensor
 from onnxlint.model.graph import Graph
+from onnxlint.model.infer.declared import declared_dims
 from onnxlint.model.infer.evaluation import Evaluation
 from onnxlint.model.protos import pb
 from onnxlint.native.runtime import Runtime, UncheckedError
@@ -76,5 +77,8 @@ def _provide(region: pb.GraphProto, value: Value, at: Evaluation) -> None:
         declared = region.input.add(name=value.name).type.tensor_type
         declared.elem_type = CODES[info.dtype]
         declared.shape.SetInParent()
-        for dim in info.shape:
-            declared.shape.dim.add(dim_value=dim if isinstance(dim, int) else _ANY_LENGTH)
+        # A declared length may be stale, but past the batch it is the likeliest one that the nodes accept.
+        hints = dict(enumerate((declared_dims(value) or [])[1:], 1))
+        for axis, dim in enumerate(info.shape):
+            length = dim if isinstance(dim, int) else hints.get(axis)
+            declared.shape.dim.add(dim_value=length if isinstance(length, int) else _ANY_LENGTH)

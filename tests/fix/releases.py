@@ -2,6 +2,8 @@
 
 from importlib.metadata import version
 
+import pytest
+
 
 def _release(package):
     return tuple(map(int, version(package).split(".")[:2]))
@@ -9,5 +11,16 @@ def _release(package):
 
 #: Grouped queries, or fully masked rows.
 HAS_ATTENTION_BUGS = _release("onnx") < (1, 23)
-#: Its own LayerNormalization loses the variance of a near-flat input.
-HAS_VARIANCE_BUG = _release("onnxruntime") <= (1, 20)
+_OLDEST_BUGS = (
+    "LayerNormalization",  # ONNX Runtime loses the variance of a near-flat input
+    "Pad(",  # and misplaces a negative pad on a short axis
+    "noop_with_empty_axes",  # and reduces an empty tensor all the same
+    "layout=1",  # it has no kernel, and onnx.reference gives the last state the wrong shape
+)
+
+
+def skip_if_misjudged(body):
+    if (HAS_ATTENTION_BUGS and "Attention" in body) or (
+        _release("onnxruntime") <= (1, 20) and any(form in body for form in _OLDEST_BUGS)
+    ):
+        pytest.skip("the installed onnx or ONNX Runtime computes the original wrongly")

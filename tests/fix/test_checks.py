@@ -221,14 +221,18 @@ def test_a_rewrite_that_freezes_a_default_is_unsafe(case):
     assert before.fixed(unsafe_fixes=True)[0].applied[0].safety == "unsafe"
 
 
-def test_a_stale_declared_shape_is_not_baked_in(case):
-    model = inline("a = com.microsoft.FastGelu(%x:f32[n,3,8]); y = MatMul(a, $f32[8,4])", 17)
+@pytest.mark.parametrize("op", ["FastGelu", "Unheard"])
+def test_a_stale_declared_shape_is_not_baked_in(case, op):
+    model = inline(f"a = com.microsoft.{op}(%x:f32[n,3,8]); y = MatMul(a, $f32[8,4])", 17)
     model.graph.output[0].CopyFrom(onnx.helper.make_tensor_value_info("y", 1, ["n", 3, 4]))
     del model.graph.value_info[:]
     model.graph.value_info.append(onnx.helper.make_tensor_value_info("a", 1, [1, 3, 8]))
     before = case(model).with_shapes(min_shapes="x:1x3x8", opt_shapes="x:1x3x8", max_shapes="x:8x3x8")
     _, after = before.fixed(TURING, select="turing-fp32-gemm")
-    assert after.with_shapes(shapes="x:2x3x8").outputs()[0].shape == (2, 3, 4)
+    runnable = onnx.load(after.path)
+    runnable.graph.node[0].op_type = "FastGelu"
+    del runnable.graph.value_info[:]
+    assert case(runnable).with_shapes(shapes="x:2x3x8").outputs()[0].shape == (2, 3, 4)
 
 
 def test_a_fix_is_shown_only_if_it_would_be_tried(case):

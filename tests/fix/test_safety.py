@@ -7,7 +7,7 @@ import pytest
 from onnxlint.check.registry import load_rules
 from onnxlint.native.runnable import Runnable
 from onnxlint.native.runtime import UncheckedError
-from tests.fix.releases import HAS_ATTENTION_BUGS, HAS_VARIANCE_BUG
+from tests.fix.releases import skip_if_misjudged
 from tests.fix.safe_cases import CASES
 from tests.rules.inline import inline
 
@@ -48,8 +48,7 @@ def test_every_fixable_rule_has_a_case():
 def test_safe_means_safe(case, runtime, rule, form):
     if form.opset > onnx.defs.onnx_opset_version():
         pytest.skip("the installed onnx lacks this opset")
-    if HAS_ATTENTION_BUGS and "Attention" in form.body:
-        pytest.skip("the installed onnx has no correct reference for this")
+    skip_if_misjudged(form.body)
     before = case(inline(form.body, form.opset))
     repair, after = before.fixed(form.target, select=rule, **form.options)
     if not form.safe:
@@ -63,8 +62,6 @@ def test_safe_means_safe(case, runtime, rule, form):
     with old.session(runtime) as original, new.session(runtime) as fixed:
         for batch in BATCHES:
             for name, floats in FLOATS.items():
-                if name == "flat" and HAS_VARIANCE_BUG and "LayerNormalization" in form.body:
-                    continue
                 inputs = draw(graph, random, batch, form.least, floats)
                 try:
                     expected = original.run(old.feeds(inputs))
