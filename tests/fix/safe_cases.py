@@ -50,6 +50,7 @@ CASES = {
         kept = Where(nan, $f32{0}, p); w = Cast<to=10>(kept); y = MatMul(w, %f16[n,4,16,32])""")
     ],
     "attention-shared-query-key": [Fixed("y = Attention(%x:f16[n,2,s,16], x, %f16[n,2,s,16])", 23)],
+    "baked-dimension": [Fixed("r = Reshape(%f32[n,2,3], $i64[2]{1,6}); y = Add(r, %f32[n,6])", safe=False)],
     "bf16-conv-transpose": [Fixed("y = ConvTranspose<strides=[2,2]>(%bf16[n,2,h,w], $bf16[2,3,2,2])", 22)],
     "blank-input": [
         Fixed('y = Gemm(%f32[n,4], $f32[4,2], "")'),

@@ -53,7 +53,8 @@ def test_safe_means_safe(case, runtime, rule, form):
     repair, after = before.fixed(form.target, select=rule, **form.options)
     if not form.safe:
         assert after is None
-        assert before.fixed(form.target, select=rule, unsafe_fixes=True, **form.options)[1], repair.declined
+        repair, after = before.fixed(form.target, select=rule, unsafe_fixes=True, **form.options)
+        assert after, repair.declined
         return
     assert [(entry.rule, entry.safety) for entry in repair.applied][:1] == [(rule, "safe")], repair.declined
 
