@@ -1,7 +1,8 @@
 """Model-written cases for the checks in classic TensorRT's parser. The ranges were read in its source.
 
 A row of `REFUSED` is the rule, the releases that refuse the model, the opset and the model. A range with no end
-reaches the newest release, and TensorRT-RTX 1.7 then refuses the model too.
+reaches the newest release, and TensorRT-RTX 1.7 then refuses the model too. One that ends at 11.9 has an operator
+that TensorRT-RTX lacks.
 """
 
 from tests.rules.inline import loop
@@ -111,6 +112,9 @@ REFUSED = [
     ("parameter-shape", "8.5-", 17, "y, y2 = Split(%f32[6], $i64[3]{2,2,2})"),
     ("parameter-shape", "9.0-", 13, f'y = Resize({IMAGE}, "", $f32[4]{{1,1,2,2}}, $i64[0])'),
     ("parameter-shape", "10.4-", 17, "y = Pad(%f32[4,4], $i64[2]{1,1})"),
+    ("parameter-shape", "8.5-", 17, "y = NonMaxSuppression(%f32[1,4,4], %f32[1,1,4], $i64[1]{2}, $f32[2]{0.5})"),
+    ("unsupported-attribute", "8.5-", 13, 'y = Resize<coordinate_transformation_mode="tf_half_pixel_for_nn">'
+                                          f'({IMAGE}, "", "", $i64[4]{{1,2,8,8}})'),
     ("odd-4bit-volume", "10.0-10.5", 21, "y = DequantizeLinear($i4[2,3], $f32{0.5}, $i4{0})"),
     ("missing-plugin", "8.5-9.3", 17, 'y = Reorg_TRT<plugin_version="2", stride=2>(%f32[1,4,2,2])'),
     ("missing-plugin", "8.5-10.7", 17, "y, y2 = TRT_FP4DynamicQuantize(%f32[2,16], $f32{1.0})"),

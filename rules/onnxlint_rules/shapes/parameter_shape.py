@@ -8,6 +8,7 @@ from onnxlint_rules.shapes._misfits import builder_may_take, differ, must_be, si
 SINGLE = {
     "CumSum": (1,),
     "Dropout": (2,),
+    "NonMaxSuppression": (2, 3, 4),
     "OneHot": (1,),
     "Pad": (2,),
     "Range": (0, 1, 2),
@@ -34,6 +35,9 @@ LENGTH = Case(
 )
 PADS = Case("A Pad's pads", *operators.checked("Pad's stored pads have the wrong length"), *AT_PARSE)
 SIZES = Case("A Resize's sizes", *operators.checked("Resize's stored sizes have the wrong length"), *AT_PARSE)
+ONE_NUMBER = Case(
+    "A setting of NonMaxSuppression, or OneHot's depth", PARSE_ERROR, *operators.checked("input is not one element")
+)
 #: The stored lists whose length classic TensorRT's parser checks too.
 IN_SOURCE = {"axes": LENGTH, "ends": LENGTH, "pads": PADS, "scales": LENGTH, "sizes": SIZES, "split": LENGTH}
 
@@ -51,7 +55,7 @@ class ParameterShape(Rule):
     id = "parameter-shape"
     ops = frozenset({*SINGLE, *LISTS, *COMPUTED_LISTS, *AXES, *OTHERS})
     claims = AT_PARSE
-    cases = (LENGTH, PADS, SIZES)
+    cases = (LENGTH, PADS, SIZES, ONE_NUMBER)
     builder_messages = (
         "ISliceLayer input2 must be a 1D shape tensor, but rank is 2",
         "The attribute kernel_shape misaligns with the shape of the input tensor.",
@@ -67,7 +71,8 @@ class ParameterShape(Rule):
 def _misfits(node: Node) -> Iterator[Hit]:
     for position in SINGLE.get(node.op, ()):
         if (value := node.input(position)) and value.info.volume != 0 and differ(value.info.volume, 1):
-            yield Hit(node, f"{value.name} has shape {format_shape(value.shape)}; it must have one element.")
+            case = ONE_NUMBER if node.op in ("NonMaxSuppression", "OneHot") else None
+            yield Hit(node, f"{value.name} has shape {format_shape(value.shape)}; it must have one element.", case)
     lists = [position for position in COMPUTED_LISTS.get(node.op, ()) if not _is_constant(node, position)]
     lists += [2] if node.op == "Resize" and not node.input(3) else LISTS.get(node.op, ())
     for position in lists:
