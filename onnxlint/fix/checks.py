@@ -57,12 +57,12 @@ def _errors(findings: Iterable[Finding]) -> list[tuple[Finding, str]]:
     return [(f, target) for f in findings if f.severity == "error" for target in f.targets]
 
 
-def _counts(report: ModelReport) -> Counter[str]:
-    return Counter(f.rule for f in report.findings if f.severity != "note" for _ in f.targets)
+def _counts(report: ModelReport) -> Counter[tuple[str, str]]:
+    return Counter((f.rule, f.severity) for f in report.findings for _ in f.targets)
 
 
 def check_gone(before: ModelReport, after: ModelReport, batch: Sequence[Candidate]) -> None:
-    """The findings that the rewrites are for are gone, and haven't come back under another name."""
+    """The findings that the rewrites are for are gone, and haven't come back as severe under another name."""
     if len(after.problems) > len(before.problems):
         raise NotFixableError(f"the result could not be linted: {after.problems[-1]}")
     left = {(f.rule, f.node_path, f.message, t) for f in after.findings if f.severity != "note" for t in f.targets}
@@ -71,7 +71,8 @@ def check_gone(before: ModelReport, after: ModelReport, batch: Sequence[Candidat
         candidate: f"the finding would remain on {', '.join(f.targets)}"
         for candidate in batch
         for f in candidate.findings
-        if new[f.rule] >= old[f.rule] or any((f.rule, f.node_path, f.message, t) in left for t in f.targets)
+        if new[f.rule, f.severity] >= old[f.rule, f.severity]
+        or any((f.rule, f.node_path, f.message, t) in left for t in f.targets)
     }
     if reasons:
         raise CulpritsError(reasons)

@@ -12,10 +12,10 @@ from onnxlint.fix.comparison import merged
 from onnxlint.fix.diff import unified_diff
 from onnxlint.fix.outputs import retire
 from onnxlint.fix.rounds import Rounds
-from onnxlint.fix.trials import Sample
 from onnxlint.fix.whole import WholeModel
 from onnxlint.fix.writer import weight_files, write_model
 from onnxlint.model.graph import Graph
+from onnxlint.native.inputs import Sample
 from onnxlint.native.runtime import Runtime
 from onnxlint.results.findings import Finding
 from onnxlint.results.repairs import Applied, Declined, Repair

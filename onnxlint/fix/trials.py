@@ -4,17 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
 
 from onnxlint.model.graph import Graph
 from onnxlint.model.infer.evaluation import Evaluation
 from onnxlint.model.profile import format_shapes
 from onnxlint.model.tensors import Array
+from onnxlint.native.inputs import Sample
 from onnxlint.native.runtime import UncheckedError
 from onnxlint.native.samples import ORDINARY, Values, sample_inputs, worth_drawing
 
-#: The user's own inputs, by name.
-Sample: TypeAlias = Mapping[str, Array]
 GIVEN = Values("your samples")
 
 MOST_ELEMENTS = 2**28

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 
 from onnxlint.fix.compare import Error, Reference
 from onnxlint.fix.comparison import Comparison
-from onnxlint.fix.trials import Sample, given, seeded
+from onnxlint.fix.trials import given, seeded
 from onnxlint.model.graph import Graph
+from onnxlint.native.inputs import Sample
 from onnxlint.native.runtime import Runtime, UncheckedError
 from onnxlint.native.samples import sample_sizes
 

@@ -52,7 +52,7 @@ class Fp16Overflow(Rule):
         if has_half:
             fix = Fix("unsafe", "Keep what leaves FP16's range in FP32", partial(ctx.convert, "float16", ()))
             for hit in _hits(ctx, Spills(ctx, ["float16"]), "float16"):
-                yield hit._replace(fixes=[fix] if hit.help is None else [])
+                yield hit._replace(fixes=[fix] if _is_repairable(hit) else [])
         if "fp16" in ctx.precision and ctx.targets_in(trt(last="10.16")):
             spills = Spills(ctx, ["float16", "float32"])
             hits = list(_hits(ctx, spills, "float32"))
@@ -60,6 +60,12 @@ class Fp16Overflow(Rule):
             pinned += [node for hit in hits for node in hit.related if hit.where not in spills.peaks]
             advice = f"Pin the layers to FP32: trtexec --fp16 {pin_flags(filter(_is_layer, pinned))}"
             yield from (hit._replace(claims=UNDER_FLAG, help=advice) for hit in hits)
+
+
+def _is_repairable(hit: Hit) -> bool:
+    """No type brings back an epsilon that is already zero, and the model's interface keeps its own."""
+    at_interface = isinstance(hit.where, Value) and (hit.where.is_output or hit.where.producer is None)
+    return hit.help is None and not (at_interface and hit.claims is AT_RISK)
 
 
 def _is_layer(node: Node) -> bool:

@@ -1,12 +1,14 @@
 from collections.abc import Iterator
 
-from onnxlint.api import FLOATS, INTEGERS, Context, Hit, Node, Rule, Value, kinds, rtx, trt, walks, warning
+from onnxlint.api import FLOATS, INTEGERS, Case, Context, Hit, Node, Rule, Value, kinds, note, rtx, trt, walks, warning
 from onnxlint_rules.numerics._magnitude import EXACT_UP_TO, magnitude
 from onnxlint_rules.numerics._narrowing import NAMES, REPORT, narrowings
 
 ARITHMETIC = frozenset({"Add", "Clip", "Concat", "CumSum", "Div", "Max", "Min", "Mod", "Mul", "ReduceSum", "Sub"})
 CARRIERS = kinds.PICKS | kinds.ROUNDINGS | ARITHMETIC | kinds.CASTS
 PRODUCTS = frozenset({"Einsum", "MatMul"})
+
+IN_RANGE = Case("With `--inputs`, if the samples stay small", note("result", "reported", trt(), rtx(), source=REPORT))
 
 
 class IntegerThroughFloat(Rule):
@@ -26,6 +28,7 @@ class IntegerThroughFloat(Rule):
     id = "integer-through-float"
     ops = kinds.CASTS
     claims = (warning("result", "reported", trt(), rtx(), source=REPORT),)
+    cases = (IN_RANGE,)
     help = (
         "Keep lengths and indices in integers, with torch.div(a, b, rounding_mode='trunc') for a division. "
         "Otherwise keep these nodes in FP32 and build strongly typed."
@@ -42,7 +45,10 @@ class IntegerThroughFloat(Rule):
         largest = _largest(whole, ctx)
         options = narrowings(declared, ctx, flags_apply=not any(value.is_shape_tensor for value in floats))
         lossy = [option for option in options if _may_round(option.dtype, largest)]
-        if lossy:
+        if lossy and largest is None and _fit_on_samples(whole, lossy[0].dtype, ctx):
+            message = "it sends integers through floats. On your samples they are small enough to stay exact."
+            yield Hit(node, message, IN_RANGE, related=chain[1:])
+        elif lossy:
             size = "integers" if largest is None else f"integers up to {largest:,.0f}"
             use = "back to integers" if chain[-1].op in kinds.CASTS else f"into a {chain[-1].op}"
             claims = [
@@ -50,6 +56,10 @@ class IntegerThroughFloat(Rule):
                 for option in lossy
             ]
             yield Hit(node, f"it sends {size} through floats and {use}.", claims, related=chain[1:])
+
+
+def _fit_on_samples(values: list[Value], dtype: str, ctx: Context) -> bool:
+    return all((known := ctx.ranges[value]) and known.peak <= EXACT_UP_TO[dtype] / 2 for value in values)
 
 
 def _exactness(dtype: str) -> str:

@@ -150,3 +150,15 @@ def test_an_output_that_overflows_cannot_be_repaired(case, samples):
     repair, after = case(inline("y = Mul(%x:f16[2,8], x)")).fixed(unsafe_fixes=True, inputs=samples(x=full(300)))
     assert after is None
     assert "the output 'y' reaches 90,000" in repair.declined[0].reason
+
+
+def test_a_warning_that_must_stay_does_not_block_the_repair(case, samples):
+    model = case(inline("p = Mul(%x:f16[2,8], x); y = Mul(p, $f16{0.5}); y2 = Mul(x, $f16{150})"))
+    _, after = model.fixed(WEAK, precision="fp16", unsafe_fixes=True, inputs=samples(x=full(300)))
+    assert [output.max() for output in after.exact(x=full(300))] == pytest.approx([45000, 45000], rel=1e-3)
+
+
+@pytest.mark.parametrize(("length", "severity"), [(500, "note"), (5000, "warning")])
+def test_samples_settle_integers_that_pass_through_floats(case, samples, length, severity):
+    model = case(inline("f = Cast<to=10>(%n:i32[1]); h = Div(f, $f16{2}); y = Cast<to=6>(h)"))
+    assert model.severity("integer-through-float", inputs=samples(n=np.int32([length]))) == severity
