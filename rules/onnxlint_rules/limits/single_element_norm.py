@@ -10,7 +10,7 @@ class SingleElementNorm(Rule):
     ## Why
 
     The variance of one element is zero, so the output is the bias whatever the input. TensorRT-RTX refuses
-    it. It happens when the feature map has shrunk to 1x1, as after a global pool.
+    it, unless there is only one channel. It happens when the feature map has shrunk to 1x1, as after a global pool.
     """
 
     id = "single-element-norm"
@@ -23,5 +23,5 @@ class SingleElementNorm(Rule):
         shapes = [at[node.data].shape or () for at in ctx.graph.points]
         if all(len(shape) > 2 and volume(shape[2:]) in (0, 1) for shape in shapes):
             channels = shapes[0][1]
-            if node.attrs.get("num_groups", channels) == channels:
+            if channels != 1 and node.attrs.get("num_groups", channels) == channels:
                 yield Hit(node, f"its input is {format_shape(shapes[0])}, so no group has two elements.")

@@ -54,6 +54,7 @@ RULES = {
     "recurrent-shape": RECURRENT,
     "einsum-equation": EQUATIONS,
     "unsupported-attribute": ATTRIBUTES,
+    "single-element-norm": [("y = InstanceNormalization(%f32[2,{0},1], $s:f32[{0}], s)", "2", "1")],
     "shape-conflict": [("y = Transpose<perm=[{}]>(%f32[2,3])", "0,0", "-1,0")],
 }
 
