@@ -2,10 +2,14 @@
 
 from collections.abc import Iterator, Set
 
+from onnxlint.analysis import kinds
 from onnxlint.model.dims import Dim, Unknown
 from onnxlint.model.elements import Node, Value
 from onnxlint.model.graph import Graph
 from onnxlint.targets import operators
+
+#: Their output has as many elements as their longest input, or they are refused themselves.
+_SAME_LENGTH = kinds.POINTWISE | kinds.RESHAPES | kinds.CASTS | {"Identity"}
 
 
 def with_features(graph: Graph, plugins: Set[str], kind: str) -> Iterator[tuple[Node, str, tuple[int, ...]]]:
@@ -27,6 +31,26 @@ def differ_for_parser(first: Dim, second: Dim) -> bool:
     if isinstance(first, int):
         return first != second if isinstance(second, int) else is_dynamic(second)
     return isinstance(second, int) and is_dynamic(first)
+
+
+def unsliced_lengths(graph: Graph) -> dict[Value, int]:
+    """The vectors that are too long when a Shape ignores `start` and `end`, as before 10.0, with their lengths."""
+    lengths: dict[Value, int] = {}
+    ranged = any(node.attrs for node in graph.nodes_of("Shape"))
+    for node in graph.nodes if ranged else ():
+        if node.op == "Shape":
+            length = node.data.rank
+        elif not any(value in lengths for value in node.operands):
+            continue
+        elif node.op == "Concat":
+            parts = [lengths.get(value, value.info.volume) for value in node.operands]
+            length = sum(part for part in parts if isinstance(part, int))
+        else:
+            read = node.operands[:1] if node.op in kinds.RESHAPES | kinds.CASTS else node.operands
+            length = max(lengths.get(value, 0) for value in read) if node.op in _SAME_LENGTH else None
+        if length and isinstance(true := node.result.info.volume, int) and length > true:
+            lengths[node.result] = length
+    return lengths
 
 
 def parsed_type(value: Value) -> str | None:

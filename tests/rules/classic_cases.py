@@ -115,6 +115,8 @@ REFUSED = [
     ("parameter-shape", "8.5-", 17, "y = NonMaxSuppression(%f32[1,4,4], %f32[1,1,4], $i64[1]{2}, $f32[2]{0.5})"),
     ("unsupported-attribute", "8.5-", 13, 'y = Resize<coordinate_transformation_mode="tf_half_pixel_for_nn">'
                                           f'({IMAGE}, "", "", $i64[4]{{1,2,8,8}})'),
+    ("pad-parameters", "8.5-9.3", 17, "s = Shape<start=1>(%x:f32[2,w]); p = Concat<axis=0>($i64[3]{0}, s);"
+                                      " y = Pad(x, p)"),
     ("odd-4bit-volume", "10.0-10.5", 21, "y = DequantizeLinear($i4[2,3], $f32{0.5}, $i4{0})"),
     ("missing-plugin", "8.5-9.3", 17, 'y = Reorg_TRT<plugin_version="2", stride=2>(%f32[1,4,2,2])'),
     ("missing-plugin", "8.5-10.7", 17, "y, y2 = TRT_FP4DynamicQuantize(%f32[2,16], $f32{1.0})"),

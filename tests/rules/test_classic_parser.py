@@ -12,8 +12,8 @@ from tests.rules.inline import inline
 
 CLASSIC = {f"sm_86@trt-{format_release(release)}": release for release in RELEASES["trt"]}
 FIXABLE = ("blank-input", "blank-output", "pad-parameters", "zero-point")
-#: ONNX Runtime can't run a Squeeze whose axes are blank, so that fix can't be checked.
-FIXED = [row for row in REFUSED if row[0] in FIXABLE and "Squeeze" not in row[3]]
+#: ONNX Runtime can't run a Squeeze whose axes are blank, and a misread Shape is for its own rule to fix.
+FIXED = [row for row in REFUSED if row[0] in FIXABLE and not re.search("Squeeze|Shape", row[3])]
 
 
 def refusing(result, rule=None):

@@ -258,6 +258,7 @@ CONDITIONS = {
     "MaxPool has indices": Check("doesn't support mode than"),
     "Pad has axes": Check("does not support dynamic axes for pad!", last="9.3"),
     "Pad is negative": Check("Failed to convert padding!", last="10.3"),
+    "Pad's pads come from a whole Shape": Check("pads should be a 1D tensor of shape", last="9.3"),
     "Pad's stored pads have the wrong length": Check("Length of pads input must be twice the length of axes", "10.4"),
     "pads come with SAME": Check("Pads attribute should not be specified with SAME_LOWER", "10.0"),
     "pool is dilated": Check("does not support dilations other than 1"),

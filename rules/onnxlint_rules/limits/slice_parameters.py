@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 
-from onnxlint.api import Case, Context, Fix, Hit, Node, Rule, Value, altered, kinds, operators
+from onnxlint.api import Case, Context, Fix, Hit, Node, Rule, altered, operators, parsing
 from onnxlint_rules._evidence import AT_PARSE, PARSE_ERROR
 
 STEPS = range(-(2**31), 2**31)
@@ -9,8 +9,6 @@ ZERO_STEP = Case("A step is 0", *AT_PARSE)
 WHOLE_SHAPE = Case(
     "A bound comes from a Shape with `start` or `end`", *operators.checked("Slice bounds come from a whole Shape")
 )
-#: Their output has as many elements as their longest input, or they are refused themselves.
-SAME_LENGTH = kinds.POINTWISE | kinds.RESHAPES | kinds.CASTS | {"Identity"}
 
 
 class SliceParameters(Rule):
@@ -38,7 +36,7 @@ class SliceParameters(Rule):
     fixable = True
 
     def check_graph(self, ctx: Context) -> Iterator[Hit]:
-        lengths = _lengths_before_10(ctx) if ctx.targets_in(*WHOLE_SHAPE[0].on) else {}
+        lengths = parsing.unsliced_lengths(ctx.graph) if ctx.targets_in(*WHOLE_SHAPE[0].on) else {}
         for node in ctx.graph.nodes_of("Slice"):
             for bound in [value for value in node.operands[1:3] if value in lengths][:1]:
                 message = f"its bound {bound.name} comes from a Shape whose start and end this release ignores"
@@ -60,26 +58,6 @@ class SliceParameters(Rule):
             clamped = [max(STEPS[0], min(step, STEPS[-1])) for step in steps]
             fix = _with_input(node, "Shorten its step", 4, clamped)
             yield Hit(node, f"its step {huge[0]:,} doesn't fit in 32 bits.", HUGE_STEP, fixes=[fix])
-
-
-def _lengths_before_10(ctx: Context) -> dict[Value, int]:
-    """The vectors that are too long when every Shape returns all lengths, with the length that they then have."""
-    lengths: dict[Value, int] = {}
-    ranged = any(node.attrs for node in ctx.graph.nodes_of("Shape"))
-    for node in ctx.graph.nodes if ranged else ():
-        if node.op == "Shape":
-            length = node.data.rank
-        elif not any(value in lengths for value in node.operands):
-            continue
-        elif node.op == "Concat":
-            parts = [lengths.get(value, value.info.volume) for value in node.operands]
-            length = sum(part for part in parts if isinstance(part, int))
-        else:
-            read = node.operands[:1] if node.op in kinds.RESHAPES | kinds.CASTS else node.operands
-            length = max(lengths.get(value, 0) for value in read) if node.op in SAME_LENGTH else None
-        if length and isinstance(true := node.result.info.volume, int) and length > true:
-            lengths[node.result] = length
-    return lengths
 
 
 def _with_input(node: Node, summary: str, position: int, values: list[int]) -> Fix:

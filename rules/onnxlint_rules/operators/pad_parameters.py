@@ -1,19 +1,22 @@
 from collections.abc import Iterator
 
-from onnxlint.api import Case, Context, Edit, Fix, Hit, Node, Ref, Rule, operators
+from onnxlint.api import Case, Context, Edit, Fix, Hit, Node, Ref, Rule, operators, parsing
 
 NEGATIVE = Case("A stored pad is negative", *operators.checked("Pad is negative"))
 WITH_AXES = Case("It has the input `axes`", *operators.checked("Pad has axes"))
+WHOLE_SHAPE = Case(
+    "Its pads come from a Shape with `start` or `end`", *operators.checked("Pad's pads come from a whole Shape")
+)
 
 
 class PadParameters(Rule):
-    """A Pad crops with negative pads, or names its axes, and the release takes neither.
+    """A Pad crops with negative pads, names its axes, or gets pads of a length that the release doesn't take.
 
     ## Why
 
     Up to TensorRT 10.3 the parser refuses stored pads that are negative, as `F.pad(x, (-1, -1))` writes. Pads that
     the graph computes pass, so folding constants can bring this on. Before 10.0 it also refuses the `axes` input of
-    opset 18.
+    opset 18, and finds too many pads if they come from a Shape whose `start` and `end` it ignores.
 
     ## Fix
 
@@ -22,9 +25,17 @@ class PadParameters(Rule):
 
     id = "pad-parameters"
     ops = ("Pad",)
-    cases = (NEGATIVE, WITH_AXES)
+    cases = (NEGATIVE, WITH_AXES, WHOLE_SHAPE)
     builder_messages = ("Failed to convert padding!", "TensorRT does not support dynamic axes for pad!")
     fixable = True
+
+    def check_graph(self, ctx: Context) -> Iterator[Hit]:
+        lengths = parsing.unsliced_lengths(ctx.graph) if ctx.targets_in(*WHOLE_SHAPE[0].on) else {}
+        for node in ctx.graph.nodes_of("Pad"):
+            if (pads := node.input(1)) and pads in lengths:
+                message = f"its pads {pads.name} come from a Shape whose start and end this release ignores"
+                advice = "Export with opset_version=14 or with dynamo=False, or run --fix."
+                yield Hit(node, f"{message}, so there are {lengths[pads]} of them.", WHOLE_SHAPE, advice)
 
     def check(self, node: Node, ctx: Context) -> Iterator[Hit]:
         if node.op in ctx.plugins:
