@@ -65,7 +65,7 @@ def _in_words(sizes: Accepted) -> Iterator[str]:
     for each in sizes.space.dimensions:
         alike.setdefault(_describe(each, sizes), []).append(each.name)
     yield from (f"{listing(names, _MOST_NAMES)}: {words}" for words, names in alike.items())
-    shared = [each.name for each, alone in sizes.alone.items() if sizes.stated(each) not in (None, alone)]
+    shared = [each.name for each in sizes.alone if sizes.stated(each) and sizes.shares_a_limit(each)]
     if shared:
         yield f"{listing(shared, _MOST_NAMES)}: one may go beyond its range if another makes up for it"
 

@@ -164,13 +164,18 @@ def test_dynamic_inputs_get_sizes_and_the_report_says_so(case):
     assert (build.outcome, build.details) == ("built", ["Input sizes were assumed: --shapes z:2x3x5x7"])
 
 
+def test_sizes_are_assumed_from_those_that_the_model_accepts(case):
+    _, build = confirm(case("g (float[n,11] x) => (y) { y = Reshape(x, s) }", s=("int64", [2], [7, 11])))
+    assert (build.outcome, build.details) == ("built", ["Input sizes were assumed: --shapes x:7x11"])
+
+
 def test_sizes_that_we_guessed_wrong_are_not_the_models_fault(case):
-    subject = case("g (float[n,m] x) => (y) { y = Reshape(x, s) }", s=("int64", [2], [7, 11]))
+    subject = case("g (int32[n,m] x) => (y) { y = Reshape(x, s) }", s=("int64", [2], [7, 4099]))
     report = onnxlint.lint(subject.path, RTX, confirm=True, **RULES_OFF)
     build = report.models[0].builds[RTX]
     assert (build.outcome, report.findings, report.exit_status) == ("skipped", [], 2)
     assert "pass --shapes for x" in build.summary
-    assert confirm(subject.with_shapes(shapes="x:11x7"))[1].outcome == "built"
+    assert confirm(subject.with_shapes(shapes="x:7x4099"))[1].outcome == "built"
     assert confirm(subject.with_shapes(shapes="x:11x8"))[1].outcome == "failed"
 
 

@@ -151,6 +151,7 @@ HELD_OUT = {
     "whisper_decoder": decoder("WhisperForCausalLM", "model.decoder", **SEQ2SEQ),
     "hubert": library("HubertModel", AUDIO, **SPEECH),
 }
+WITH_DYNAMO = ("bert", "gpt2", "llama", "unet", "wav2vec2", "yolo11n", "yolov10n", "yolov8n")
 
 
 def export(network: Network, dynamo: bool, path: Path) -> None:
@@ -173,7 +174,7 @@ def main(folder: Path) -> None:
     for subset, networks in (("tuning", TUNING), ("held-out", HELD_OUT)):
         (folder / subset).mkdir(parents=True, exist_ok=True)
         for name, network in networks.items():
-            for exporter in ("torchscript", "dynamo"):
+            for exporter in ("torchscript", "dynamo") if name in WITH_DYNAMO else ("torchscript",):
                 path = folder / subset / f"{name}.{exporter}.onnx"
                 try:
                     if not path.exists():

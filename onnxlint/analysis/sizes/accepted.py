@@ -100,6 +100,12 @@ class Accepted:
         step = math.gcd(*np.unique(sizes - sizes.min()).tolist()) or 1
         return Progression(int(sizes.min()), int(sizes.max()) if is_bounded else None, step)
 
+    def shares_a_limit(self, dimension: Dimension) -> bool:
+        """Whether it can leave its joint range, if the others make room."""
+        own, least = self.joint[dimension], {each: sizes.least for each, sizes in self.joint.items()}
+        beyond = own.most is not None and self.space.passes(least | {dimension: own.most + own.step})
+        return bool(beyond) or own != self.alone[dimension]
+
     def _is_guess(self, dimension: Dimension) -> bool:
         """Whether it is held to one size only by a branch that the model needn't take."""
         most = self.alone[dimension].most

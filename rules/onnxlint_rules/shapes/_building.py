@@ -45,7 +45,7 @@ def _has_no_room(node: Node, usual: Measure, high: Measure) -> bool:
     if not node.operands or not node.results:
         return False
     before, after = ([usual(size) for size in value.shape or ()] for value in (node.data, node.result))
-    if node.op in kinds.POOLS:
+    if node.op in kinds.POOLS and node.data.rank != 3:  # the parser puts a Reshape after a 1D pool
         after = [high(size) for size in node.result.shape or ()]
     if node.op == "Resize":
         return any(old == 0 and new for old, new in zip(before, after, strict=False))
