@@ -118,6 +118,12 @@ def _scatter_nd(node: Node, shape: Shape) -> Iterator[Hit]:
         yield from must_be(node, 2, [*indices.shape[:-1], *shape[depth:]], WHEN_BUILDING)
 
 
+def _tensor_scatter(node: Node, shape: Shape) -> Iterator[Hit]:
+    if len(shape) == 4:
+        yield from must_be(node, 1, [None] * 4)
+        yield from must_be(node, 2, [size(node, 1, 0)], WHEN_BUILDING)
+
+
 def _grid_sample(node: Node, shape: Shape) -> Iterator[Hit]:
     if len(shape) in (4, 5):
         yield from must_be(node, 1, [None] * len(shape), IN_SOURCE)
@@ -179,6 +185,7 @@ CHECKS: dict[str, Callable[[Node, Shape], Iterator[Hit]]] = {
     "ScatterElements": _scatter,
     "ScatterND": _scatter_nd,
     "SpaceToDepth": _blocks,
+    "TensorScatter": _tensor_scatter,
     "Trilu": lambda node, shape: _broadcast(node, 1, shape),
 }
 
