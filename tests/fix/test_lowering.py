@@ -95,3 +95,9 @@ def test_each_attribute_added_since_opset_17_is_accounted_for():
             names -= {*harmless, "noop_with_empty_axes", *UNCHECKED.get(newer.name, ())}
             added |= {f"{newer.name}.{name}" for name in names}
     assert added <= set(with_a_rule.split())
+
+
+def test_a_lowering_that_changes_no_node_needs_no_run_of_the_model(case):
+    text = "y = LayerNormalization(%f32[2,4], $f32[4]); y2 = com.microsoft.Unheard(y)"
+    _, fixed = case(inline(text, 18)).fixed(XAVIER, plugins=["Unheard"])
+    assert (fixed.graph.opset, "LayerNormalization" in fixed.ops) == (17, False)

@@ -17,6 +17,7 @@ from onnxlint.api import (
     windows,
 )
 from onnxlint_rules._evidence import AT_PARSE, IMPORTERS, PARSE_ERROR
+from onnxlint_rules.operators._antialias import as_products
 
 
 def _case(name: str, condition: str) -> Case:
@@ -87,6 +88,10 @@ class UnsupportedAttribute(Rule):
     | RNN, GRU, LSTM | other activations backward than forward; `input_forget` |
     | RandomNormal, RandomUniform | `dtype` other than FP32 or FP16 |
     | Constant | sparse and string values |
+
+    ## Fix
+
+    Safe, for `antialias` with fixed sizes: each resized axis becomes a product with the filter's weights.
     """
 
     id = "unsupported-attribute"
@@ -107,6 +112,7 @@ class UnsupportedAttribute(Rule):
         "Antialiasing is not supported currently.",
         "The fmod attribute is set to 0. Inputs cannot be of floating point types.",
     )
+    fixable = True
 
     def table_cases(self) -> list[Case]:
         return operators.refusal_cases("attribute", _refusals)
@@ -127,7 +133,8 @@ class UnsupportedAttribute(Rule):
                 shown = dtype_name(value) if name.endswith("type") and isinstance(value, int) else value
                 on = f" on {node.data.dtype}" if name == "fmod" else ""
                 advice = HELP.get(name) or HELP.get(f"{node.op} {name}", f"Export it with another {name}.")
-                yield Hit(node, f"the parser refuses {name}={shown}{on}.", claims, advice)
+                fixes = as_products(node) if name == "antialias" else ()
+                yield Hit(node, f"the parser refuses {name}={shown}{on}.", claims, advice, fixes=fixes)
 
     def check(self, node: Node, ctx: Context) -> Iterator[Hit]:
         """The refusals that depend on more than one attribute's value."""
