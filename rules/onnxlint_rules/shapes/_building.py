@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection
 
-from onnxlint.api import Dim, Graph, Node, kinds, sizes
+from onnxlint.api import Dim, Graph, Node, Unknown, dims, kinds, sizes, walks
 
 Measure = Callable[[Dim], int | None]
 
@@ -47,15 +47,27 @@ def _has_no_room(node: Node, usual: Measure, high: Measure) -> bool:
     before, after = ([usual(size) for size in value.shape or ()] for value in (node.data, node.result))
     if node.op in kinds.POOLS and node.data.rank != 3:  # the parser puts a Reshape after a 1D pool
         after = [high(size) for size in node.result.shape or ()]
-    if node.op == "Resize":
-        return any(old == 0 and new for old, new in zip(before, after, strict=False))
+    grown = any(old == 0 and new for old, new in zip(before[2:], after[2:], strict=False))
+    if grown and node.op in WINDOWS - kinds.POOLS:
+        return True
     lengths = after if node.op in WINDOWS else before if node.op in ("Flatten", "Reshape") else []
     return any(length is not None and length < 0 for length in lengths)
 
 
 def _may_be_narrowed(a: Dim, b: Dim, broadcasts: bool, low: Measure, high: Measure) -> bool:
-    """Whether exactly one length fits the ranges of both."""
+    """Whether exactly one length fits the ranges of both, and stands for one size of the input."""
+    if _is_rounded(a) or _is_rounded(b):
+        return False
     first, second = sorted((range(low(size) or 0, (high(size) or 0) + 1) for size in (a, b)), key=len)
     if not broadcasts:
         return max(first.start, second.start) + 1 == min(first.stop, second.stop)
     return len(first) == 1 and (first[0] in second) != (1 in second)
+
+
+def _is_rounded(size: object) -> bool:
+    made = walks.reach([size], lambda each: [part for symbol in _derived(each) for part in symbol.parts])
+    return any(symbol.operation == "floordiv" for each in made for symbol in _derived(each))
+
+
+def _derived(size: object) -> list[dims.Derived]:
+    return [each for each in size.symbols if isinstance(each, dims.Derived)] if isinstance(size, Unknown) else []
