@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from onnxlint.analysis.precision.operators import PRODUCTS
 from onnxlint.check.edit import NotFixableError
 from onnxlint.fix.comparison import Comparison
 from onnxlint.fix.tolerance import (
@@ -63,27 +64,38 @@ class Reference:
 
         A safe rewrite must hold in every trial. A `lossy` one is rounded to FP16 wherever it has that type, and must
         hold on the user's samples, or else on one ordinary range; its other misses are only reported.
+
+        Rounding flips a few elements of some models, such as the box of a detector's idle query, whatever stays in
+        FP32. So a rewrite that lowers precision also holds if the root mean square does, and the report says so.
         """
         if not self._expected:
             raise UncheckedError(self._problem)
         held: dict[Trial, float] = {}
         misses: dict[Trial, str] = {}
+        outliers: dict[Trial, str] = {}
         for before, trials in _by_graph(self._expected).items():
             after = rewritten(before)
             types = {value.dtype for value in (*before.values, *after.values)}
             narrow = [dtype for dtype in NARROW if dtype in types]
             runnable, slack = _emulation(before, after) if lossy else (Runnable(after, round_half=False), 0.0)
             slack = slack or (TOLERANCE[narrow[0]] if narrow else 0)
+            lowers = lossy and _narrow_products(after) > _narrow_products(before)
             with runnable.session(self._runtime) as session:
                 for trial in trials:
                     try:
-                        held[trial] = self._judge(trial, session.run(runnable.feeds(trial.inputs())), slack, lossy)
+                        actual = session.run(runnable.feeds(trial.inputs()))
+                        held[trial] = self._judge(trial, actual, slack, lossy)
                     except UncheckedError as error:
                         if trial.size == "empty" and session.method == "onnx.reference":
                             continue  # many of its kernels fail on an empty tensor
                         misses[trial] = f"{trial}, the rewritten model doesn't run: {error}"
                     except NotFixableError as error:
-                        misses[trial] = f"{trial}, {error}"
+                        pairs = list(zip(self._expected[trial], actual, strict=True))
+                        if lowers and all(relative_error(a, b)[1] <= slack for a, b in pairs):
+                            held[trial] = max(_largest_gap(a, b) for a, b in pairs)
+                            outliers[trial] = f"for every element {trial}, only as a root mean square: {error}"
+                        else:
+                            misses[trial] = f"{trial}, {error}"
                     if trial in misses and (not lossy or trial.values is GIVEN):
                         raise NotFixableError(misses[trial])
         first = next(iter(self._expected))
@@ -93,7 +105,7 @@ class Reference:
             raise NotFixableError(misses[first])
         emulated = ", BF16 emulated" if slack == BFLOAT_TOLERANCE else ", FP16 emulated"
         widening = "" if not narrow else emulated if lossy else ", on a copy widened to FP32"
-        return self._summary(self._method + widening, held, misses)
+        return self._summary(self._method + widening, held, outliers | misses)
 
     def error(self, after: Graph) -> Error:
         """Of a lossy rewrite: in the worst of the first samples, or else in the best ordinary range."""
@@ -182,6 +194,17 @@ class Reference:
                     break
                 noises = [max(noise, movement(a, b)) for noise, a, b in zip(noises, expected, moved, strict=True)]
         return [NOISE_FACTOR * noise for noise in noises]
+
+
+def _narrow_products(graph: Graph) -> int:
+    return sum(node.data.dtype in NARROW for node in graph.nodes_of(*PRODUCTS))
+
+
+def _largest_gap(expected: Array, actual: Array) -> float:
+    if expected.dtype.kind != "f":
+        return 0.0
+    finite = np.isfinite(expected)
+    return float(np.abs(expected[finite] - actual[finite]).max(initial=0))
 
 
 def _emulation(before: Graph, after: Graph) -> tuple[Runnable, float]:

@@ -25,12 +25,14 @@ MOST_RUNS, CHOOSING_RUNS = 30, 6
 #: On samples it aims at this share of the tolerance, to leave room for other inputs, and gives up this much of
 #: the work for that.
 AIM, AFFORDABLE = 0.5, 0.08
-#: An error within the tolerance is worth a search only if it can fall to this share of itself.
-WORTHWHILE = 0.75
-#: The largest error over the typical one, where an overflow hides it.
-SPIKINESS = 4
+#: An error is worth a search if it is over the first share of the tolerance, and can fall to the second of itself.
+GOOD_ENOUGH, WORTHWHILE = 0.7, 0.75
+#: The largest error over the typical one, beyond which it is that of a few stray elements.
+SPIKY = 4
 #: How often it backs away from the errors that a conversion would cause on the chosen targets.
 MOST_RETREATS = 4
+
+Goal = Callable[[Error], bool]
 
 
 def settle(
@@ -108,25 +110,28 @@ class Search:
 
     def kept(self, on_samples: bool) -> set[Node]:
         """The nodes to keep. If nothing helps, none besides `keep`."""
-        aim = AIM if on_samples else 1.0
-        start = self._error(())
-        if start.largest <= aim:
+        aim, start = AIM if on_samples else 1.0, self._error(())
+        if start.largest <= max(aim, GOOD_ENOUGH):
             return self._keep
         floor = self._error(self._nodes, only=True)
-        if floor.largest > (1 if start.largest > 1 else min(aim, WORTHWHILE * start.largest)):
+        if floor.typical > 1 or (start.typical <= 1 and floor.largest > min(1, WORTHWHILE * start.largest)):
             return self._keep
         self._floor = floor.typical**2
-        spikiness = start.largest / start.typical if 0 < start.typical < math.inf else SPIKINESS
+        spikiness = start.largest / start.typical if 0 < start.typical < math.inf else SPIKY
+        suspects = self._suspects((aim / spikiness) ** 2 / 2)
         steps: list[set[Node]] = [set()]
-        for suspect in sorted(
-            self._suspects((aim / spikiness) ** 2 / 2), key=lambda each: -each.harm / self._cost(each.nodes)
-        ):
+        for suspect in sorted(suspects, key=lambda each: -each.harm / self._cost(each.nodes)):
             steps.append(steps[-1] | set(suspect.nodes))
         cheap = [step for step in steps if sum(self._retreat.work[node] for node in step) <= AFFORDABLE]
-        if self._error(cheap[-1]).largest <= aim:
-            return self._keep | self._first(cheap, aim)
-        best = min(cheap[-1], cheap[0], key=lambda step: self._error(step).largest)
-        return self._keep | (best if self._error(best).largest <= 1 else self._first(steps[len(cheap) :], 1))
+        # A few stray elements are not worth more than the affordable work, so then the typical error decides.
+        strays = spikiness > SPIKY or floor.largest > 1
+        last_resort: Goal = (lambda error: error.typical <= 1) if strays else (lambda error: error.largest <= 1)
+        for goal in (lambda error: error.largest <= aim, lambda error: error.largest <= 1, last_resort):
+            if goal(start):
+                return self._keep
+            if goal(self._error(cheap[-1])):
+                return self._keep | self._first(cheap, goal)
+        return self._keep | self._first(steps[len(cheap) :] or cheap, last_resort)
 
     def _error(self, keep: Collection[Node], only: bool = False) -> Error:
         key = frozenset(keep), only and bool(keep)
@@ -159,10 +164,10 @@ class Search:
                 suspects += [first, self._suspect(worst.nodes[middle:])]
         return suspects
 
-    def _first(self, steps: list[set[Node]], aim: float) -> set[Node]:
-        """The first step that meets the aim, by bisection. The last one is known to."""
+    def _first(self, steps: list[set[Node]], goal: Goal) -> set[Node]:
+        """The first step that meets the goal, by bisection. The last one is known to."""
         low, high = -1, len(steps) - 1
         while high - low > 1 and self.runs < MOST_RUNS:
             middle = math.ceil((low + high) / 2)
-            low, high = (low, middle) if self._error(steps[middle]).largest <= aim else (middle, high)
+            low, high = (low, middle) if goal(self._error(steps[middle])) else (middle, high)
         return steps[high]

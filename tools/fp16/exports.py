@@ -47,7 +47,7 @@ def sentences(repo: str, speech: Path) -> list[Sample]:
 
 def photos(repo: str, speech: Path) -> list[Sample]:
     processor = transformers.AutoImageProcessor.from_pretrained(repo)
-    size = {"size": {"height": 320, "width": 320}} if "detr" in repo else {}
+    size = {"size": {"height": 480, "width": 640}} if "detr" in repo else {}
     images = [getattr(skimage.data, name)() for name in PHOTOS]
     return [{"pixel_values": processor(image, return_tensors="pt", **size)["pixel_values"]} for image in images]
 

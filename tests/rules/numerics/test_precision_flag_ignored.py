@@ -168,3 +168,13 @@ def test_it_backs_away_from_an_error_that_it_would_cause(case):
     repair, after = model.fixed(precision="fp16", unsafe_fixes=True)
     assert [entry.rule for entry in repair.applied] == [RULE]
     assert (types(after, "Mean"), types(after, "MatMul")) == (["float32"], ["float16"] * 3)
+
+
+def test_one_element_that_any_rounding_flips_is_reported_and_not_refused(case, samples):
+    x = np.ones((4096, 16), "float32")
+    x[0, 0] = 0.5001  # 0.5 in FP16
+    identity = ",".join(map(str, np.eye(16).flat))
+    model = case(inline(f"a = MatMul(%x:f32[4096,16], $f32[16,16]{{{identity}}}); y = Round(a)", 20))
+    repair, after = model.fixed(precision="fp16", unsafe_fixes=True, inputs=samples(x=x))
+    assert types(after, "MatMul") == ["float16"]
+    assert "only as a root mean square: 'y' would differ by 1," in repair.whole_model
