@@ -9,14 +9,12 @@ from onnxlint.api import (
     Node,
     Rule,
     dtype_name,
-    error,
     kinds,
     operators,
     parsing,
-    trt,
     windows,
 )
-from onnxlint_rules._evidence import AT_PARSE, IMPORTERS, PARSE_ERROR
+from onnxlint_rules._evidence import PARSE_ERROR
 from onnxlint_rules.operators._antialias import as_products
 
 
@@ -32,11 +30,7 @@ BOTH_PADS = _case("`pads` beside an `auto_pad` of SAME", "pads come with SAME")
 FROM_THE_END = _case("A ReverseSequence with a negative axis", "ReverseSequence axis is negative")
 NUM_OUTPUTS = _case("A Split's `num_outputs` beside sizes, or unlike its outputs", "Split's num_outputs conflicts")
 UNEVEN = Case("A DeformConv with uneven pads", *operators.checked("DeformConv pads differ"))
-TF_SIZES = Case(
-    "`tf_half_pixel_for_nn` with `sizes` in place of `scales`",
-    *AT_PARSE,
-    error("parse", "documented", trt("10.1"), source=IMPORTERS),
-)
+TF_SIZES = _case("`tf_half_pixel_for_nn` with `sizes` and no `scales`", "Resize has sizes and tf_half_pixel_for_nn")
 UNKNOWN_WORD = Case("A mode that ONNX doesn't define", PARSE_ERROR)
 
 #: The values that ONNX has defined, for the attributes of which the parser refuses any other.
