@@ -3,6 +3,7 @@
 import random
 from functools import cache
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 import onnx
@@ -58,7 +59,9 @@ def _model(op: str, rng: random.Random) -> onnx.ModelProto:
     node.output.extend(f"y{position}" for position in range(outputs))
     if schema:
         formal = sorted(schema.attributes.items())
-        kinds = {key: each.type.value for key, each in formal if rng.random() < (0.9 if each.required else 0.4)}
+        kinds = {
+            key: int(cast("int", each.type)) for key, each in formal if rng.random() < (0.9 if each.required else 0.4)
+        }
     else:
         kinds = {key: rng.choice(KINDS) for key in CUSTOM.split() if rng.random() < 0.8}
     node.attribute.extend(_attribute(key, kind, rng) for key, kind in kinds.items())
