@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from onnxlint.analysis.kinds import CASTS
+from onnxlint.analysis.kinds import CASTS, RECURRENT
 from onnxlint.analysis.masks import stored_data
 from onnxlint.analysis.precision.operators import floats
 from onnxlint.analysis.precision.planner import Plan, Planner
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 #: Low enough to silence a Softmax, and high enough that two masks can be added.
 MASK_CLAMP = 30000.0
-#: ONNX allows BF16 in convolutions and pooling only from here.
+#: ONNX allows BF16 in convolutions, pooling and recurrent layers only from here.
 BF16_OPSET = 22
 #: These meant something else before that opset.
 _REDEFINED = {"DFT": 20, "GridSample": 20, "GroupNormalization": 21, "RoiAlign": 16}
@@ -216,8 +216,8 @@ def _changed_form(node: Node) -> bool:
 
 
 def _gains_by_upgrade(graph: Graph) -> bool:
-    """Whether the model has a Conv that needs `BF16_OPSET`, and means the same there."""
-    if not 13 <= graph.opset < BF16_OPSET or "Conv" not in graph.ops:
+    """Whether the model has a product that needs `BF16_OPSET`, and means the same there."""
+    if not 13 <= graph.opset < BF16_OPSET or not graph.nodes_of("Conv", *RECURRENT):
         return False
     standard = [node for node in graph.nodes if not node.domain]
     return all(node.opset >= _REDEFINED.get(node.op, 0) and schema(node.op, BF16_OPSET) for node in standard)
