@@ -16,24 +16,37 @@ from onnxlint.model.tensors import Tensor
 
 
 def by_definition(node: Node, graph: Graph) -> list[Fix]:
-    """A safe fix that spells `node` out, or none if the standard has no definition for it."""
-    from onnxlint.check.expansions import EXPANSIONS
+    """A safe fix that spells `node` out, or none if it has no definition in simpler operators."""
+    from onnxlint.check.expansions import EXPANSIONS, FUSED
 
+    if node.op in FUSED:
+        summary = f"Write {node.op_type} with standard operators"
+        return [Fix("safe", summary, lambda: _unfused(node, graph, FUSED[node.op]))]
     found: Any = None if node.domain or node.bodies else schema(node.op_type, node.opset)
     summary = f"Spell {node.op_type} out as the ONNX standard defines it"
     if node.op in EXPANSIONS:
-        return [Fix("safe", summary, lambda: _expanded(node, EXPANSIONS[node.op]))]
+        return [Fix("safe", summary, lambda: _expanded(node, graph, EXPANSIONS[node.op]))]
     if found is None or not (found.has_function or found.has_context_dependent_function):
         return []
     caveat = "The definition comes from the installed onnx, and the check may have run the same one."
     return [Fix("safe", summary, lambda: _Copier(node, _spelled_out(node, graph)).edit, caveat)]
 
 
-def _expanded(node: Node, expand: Callable[[Edit, Node], None]) -> Edit:
+def _unfused(node: Node, graph: Graph, expand: Callable[[Edit, Node], None]) -> Edit:
+    edit = _expanded(node, graph, expand)
+    for value in node.results:
+        if (value.consumers or value.leaves_scope) and value not in edit.remade:
+            raise NotFixableError(f"there is no rewrite for its output '{value.name}'")
+    return edit
+
+
+def _expanded(node: Node, graph: Graph, expand: Callable[[Edit, Node], None]) -> Edit:
     for value in node.operands:
         if value.dtype is None or value.rank is None:
             raise NotFixableError(f"the type or rank of '{value.name}' isn't known")
     edit = Edit(node)
+    if node.domain:
+        edit.opset = graph.opset
     expand(edit, node)
     needed: set[Ref | None] = set(node.results)
     for new in reversed(edit.added):

@@ -7,7 +7,8 @@ from functools import partial, reduce
 
 import numpy as np
 
-from onnxlint.check.edit import Edit, NotFixableError, Ref, Size
+from onnxlint.check.edit import Edit, Ref, Size
+from onnxlint.check.expansions import heads
 from onnxlint.model.dims import Dim, add
 from onnxlint.model.dtypes import dtype_name
 from onnxlint.model.elements import Node
@@ -20,13 +21,8 @@ def attention(edit: Edit, node: Node) -> None:
     if node.operands[2].dtype != dtype:
         value = edit.cast(value, dtype)
 
-    # Each side takes the root of the scale, so that the product stays in FP16's range.
-    root = _root_of_scale(edit, node)
-    key = edit.add("Transpose", _for_each_query_head(edit, node, key), perm=[0, 1, 3, 2])
-    product = capped = edit.add("MatMul", edit.add("Mul", query, root), edit.add("Mul", key, root))
-    if (softcap := node.attrs.get("softcap", 0)) > 0:
-        cap = edit.constant(softcap, dtype)
-        capped = edit.add("Mul", edit.add("Tanh", edit.add("Div", product, cap)), cap)
+    product = heads.scores(edit, query, _for_each_query_head(edit, node, key), _root_of_scale(edit, node))
+    capped = heads.capped(edit, product, node.attrs.get("softcap", 0), dtype)
 
     bias, zero = _bias(edit, node), edit.constant(0, dtype)
     scores = masked = capped if bias is None else edit.add("Add", capped, bias)
@@ -45,7 +41,7 @@ def attention(edit: Edit, node: Node) -> None:
     result = seeing(edit.add("MatMul", weights, _for_each_query_head(edit, node, value)))
     if packed:
         width = edit.compute("Mul", _head_size(edit, node, 2), node.attrs["q_num_heads"])
-        edit.reshape(edit.add("Transpose", result, perm=[0, 2, 1, 3]), [0, 0, width], into=node.result)
+        heads.merge(edit, result, width, node.result)
     else:
         edit.add("Identity", result, into=node.result)
     if (shown := node.output(3)) is not None:
@@ -67,11 +63,10 @@ def _head_size(edit: Edit, node: Node, position: int) -> Size:
 
 def _by_head(edit: Edit, node: Node, position: int) -> Ref:
     """The query, key or value as [batch, heads, length, size]."""
-    source, heads = node.operands[position], _heads(node, position)
-    if source.rank == 4 or not isinstance(heads, int):
+    source, count = node.operands[position], _heads(node, position)
+    if source.rank == 4 or not isinstance(count, int):
         return source
-    split = edit.reshape(source, [0, 0, heads, _head_size(edit, node, position)])
-    return edit.add("Transpose", split, perm=[0, 2, 1, 3])
+    return heads.split(edit, source, count, _head_size(edit, node, position))
 
 
 def _with_past(edit: Edit, node: Node, new: Ref, position: int) -> Ref:
@@ -82,16 +77,14 @@ def _with_past(edit: Edit, node: Node, new: Ref, position: int) -> Ref:
 
 
 def _for_each_query_head(edit: Edit, node: Node, shared: Ref) -> Ref:
-    heads, groups = _heads(node, 0), _heads(node, 1)
-    if heads == groups:
+    queries, groups = _heads(node, 0), _heads(node, 1)
+    if isinstance(queries, int) and isinstance(groups, int):
+        return heads.repeat(edit, shared, queries, groups)
+    if queries == groups:
         return shared
-    if not (isinstance(heads, int) and isinstance(groups, int)):
-        count = edit.length(shared, 1)
-        owners = edit.add("Mul", _positions(edit, edit.length(node.data, 1)), edit.vector([count]))
-        return edit.add("Gather", shared, edit.add("Div", owners, edit.vector([edit.length(node.data, 1)])), axis=1)
-    if heads % groups:
-        raise NotFixableError(f"its {heads} query heads aren't a multiple of its {groups} key heads")
-    return edit.add("Gather", shared, edit.constant(np.arange(heads) // (heads // groups)), axis=1)
+    count = edit.length(shared, 1)
+    owners = edit.add("Mul", heads.positions(edit, edit.length(node.data, 1)), edit.vector([count]))
+    return edit.add("Gather", shared, edit.add("Div", owners, edit.vector([edit.length(node.data, 1)])), axis=1)
 
 
 def _root_of_scale(edit: Edit, node: Node) -> Ref:
@@ -101,12 +94,6 @@ def _root_of_scale(edit: Edit, node: Node) -> Ref:
     if isinstance(size, int):
         return edit.constant(size**-0.25, dtype)
     return edit.cast(edit.add("Pow", edit.cast(size, "float32"), edit.constant(-0.25, "float32")), dtype)
-
-
-def _positions(edit: Edit, count: Size) -> Ref:
-    if isinstance(count, int):
-        return edit.constant(np.arange(count))
-    return edit.add("Range", edit.constant(0), edit.along("Squeeze", count, [0]), edit.constant(1))
 
 
 def _bias(edit: Edit, node: Node) -> Ref | None:
@@ -132,14 +119,14 @@ def _visibility(edit: Edit, node: Node, cached: Size, total: Size) -> list[Ref]:
     """The conditions on a query's and a key's positions: causality, the window and padding."""
     left, right = (node.attrs.get(f"{side}_window_size", -1) for side in ("left", "right"))
     right = 0 if node.attrs.get("is_causal") else right
-    queries, keys = edit.length(node.data, (node.data.rank or 0) - 2), _positions(edit, total)
+    queries, keys = edit.length(node.data, (node.data.rank or 0) - 2), heads.positions(edit, total)
     conditions = []
     offset = edit.vector([cached])
     if (lengths := node.input(6)) is not None:
         valid = edit.reshape(lengths, [-1, 1, 1, 1])
         conditions.append(edit.add("Less", keys, valid))
         offset = edit.add("Sub", valid, edit.vector([queries]))
-    own = edit.add("Add", edit.along("Unsqueeze", _positions(edit, queries), [1]), offset)
+    own = edit.add("Add", edit.along("Unsqueeze", heads.positions(edit, queries), [1]), offset)
     if right >= 0:
         conditions.append(edit.add("Less", keys, edit.add("Add", own, edit.constant(right + 1))))
     if left >= 0:

@@ -3,15 +3,52 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from onnxlint.check.edit import Edit, Ref
 from onnxlint.model.dtypes import dtype_name
 from onnxlint.model.elements import Node
 
 
+class Norm(NamedTuple):
+    """dtype: of what is normalized. working: the type in which the statistics are taken."""
+
+    dtype: str
+    working: str
+    epsilon: float
+
+    @classmethod
+    def of(cls, node: Node, dtype: str | None, epsilon: float = 1e-5) -> Norm:
+        working = "float64" if dtype == "float64" else _stash_type(node)
+        return cls(str(dtype), working, node.attrs.get("epsilon", epsilon))
+
+    def standardized(self, edit: Edit, value: Ref, axes: Sequence[int]) -> tuple[Ref, Ref, Ref]:
+        """The normalized values, their mean and their deviation, all in the working type."""
+        wide = _converted(edit, value, self.dtype, self.working)
+        mean = edit.along("ReduceMean", wide, axes)
+        centred = edit.add("Sub", wide, mean)
+        deviation = self._root_mean_square(edit, centred, axes)
+        return edit.add("Div", centred, deviation), mean, deviation
+
+    def by_root_mean_square(self, edit: Edit, value: Ref, axes: Sequence[int]) -> Ref:
+        wide = _converted(edit, value, self.dtype, self.working)
+        return edit.add("Div", wide, self._root_mean_square(edit, wide, axes))
+
+    def scaled(self, edit: Edit, normal: Ref, factors: Sequence[Ref], dtype: str | None, into: Ref | None) -> Ref:
+        """`normal` in the scale's `dtype`, times the scale, plus the bias if there is one."""
+        scale, *bias = factors
+        product = edit.add("Mul", _converted(edit, normal, self.working, dtype), scale, into=None if bias else into)
+        return edit.add("Add", product, *bias, into=into) if bias else product
+
+    def _root_mean_square(self, edit: Edit, value: Ref, axes: Sequence[int]) -> Ref:
+        mean = edit.along("ReduceMean", edit.add("Mul", value, value), axes)
+        return edit.add("Sqrt", edit.add("Add", mean, edit.constant(self.epsilon, self.working)))
+
+
 def layer_norm(edit: Edit, node: Node) -> None:
-    normal, mean, deviation = _standardized(edit, node, node.data, _trailing_axes(node))
-    _scaled(edit, node, normal, node.operands[1:])
+    norm = Norm.of(node, node.data.dtype)
+    normal, mean, deviation = norm.standardized(edit, node.data, _trailing_axes(node))
+    _scaled(edit, node, norm, normal, node.operands[1:])
     if (output := node.output(1)) is not None:
         edit.cast(mean, _stash_type(node), into=output)
     if (output := node.output(2)) is not None:
@@ -19,9 +56,8 @@ def layer_norm(edit: Edit, node: Node) -> None:
 
 
 def rms_norm(edit: Edit, node: Node) -> None:
-    wide = _converted(edit, node.data, node.data.dtype, _working_type(node))
-    normal = edit.add("Div", wide, _root_mean_square(edit, node, wide, _trailing_axes(node)))
-    _scaled(edit, node, normal, node.operands[1:])
+    norm = Norm.of(node, node.data.dtype)
+    _scaled(edit, node, norm, norm.by_root_mean_square(edit, node.data, _trailing_axes(node)), node.operands[1:])
 
 
 def group_norm(edit: Edit, node: Node) -> None:
@@ -30,13 +66,14 @@ def group_norm(edit: Edit, node: Node) -> None:
     channels, *image = (edit.length(node.data, axis) for axis in range(1, rank))
     members = edit.compute("Div", channels, groups)
     grouped = edit.reshape(node.data, [0, groups, members, *image])
-    normal, _, _ = _standardized(edit, node, grouped, range(2, rank + 1))
+    norm = Norm.of(node, node.data.dtype)
+    normal, _, _ = norm.standardized(edit, grouped, range(2, rank + 1))
     factors: list[Ref] = list(node.operands[1:])
     if node.opset < 21:
         each = edit.vector([groups, members])
         factors = [edit.add("Expand", edit.reshape(factor, [groups, 1]), each) for factor in factors]
     factors = [edit.reshape(factor, [-1, *[1] * len(image)]) for factor in factors]
-    _scaled(edit, node, edit.reshape(normal, [0, channels, *image]), factors)
+    _scaled(edit, node, norm, edit.reshape(normal, [0, channels, *image]), factors)
 
 
 def _trailing_axes(node: Node) -> range:
@@ -48,32 +85,9 @@ def _stash_type(node: Node) -> str:
     return dtype_name(node.attrs.get("stash_type", 1)) or "float32"
 
 
-def _working_type(node: Node) -> str:
-    return "float64" if node.data.dtype == "float64" else _stash_type(node)
-
-
 def _converted(edit: Edit, value: Ref, source: str | None, dtype: str | None) -> Ref:
     return value if source == dtype else edit.cast(value, str(dtype))
 
 
-def _root_mean_square(edit: Edit, node: Node, value: Ref, axes: Sequence[int]) -> Ref:
-    epsilon = edit.constant(node.attrs.get("epsilon", 1e-5), _working_type(node))
-    return edit.add("Sqrt", edit.add("Add", edit.along("ReduceMean", edit.add("Mul", value, value), axes), epsilon))
-
-
-def _standardized(edit: Edit, node: Node, value: Ref, axes: Sequence[int]) -> tuple[Ref, Ref, Ref]:
-    """The normalized values, their mean and their deviation, all in the working type."""
-    wide = _converted(edit, value, node.data.dtype, _working_type(node))
-    mean = edit.along("ReduceMean", wide, axes)
-    centred = edit.add("Sub", wide, mean)
-    deviation = _root_mean_square(edit, node, centred, axes)
-    return edit.add("Div", centred, deviation), mean, deviation
-
-
-def _scaled(edit: Edit, node: Node, normal: Ref, factors: Sequence[Ref]) -> None:
-    """Make the node's result: `normal` in the scale's type, times the scale, plus the bias if there is one."""
-    scale, *bias = factors
-    narrow = _converted(edit, normal, _working_type(node), node.operands[1].dtype)
-    product = edit.add("Mul", narrow, scale, into=None if bias else node.result)
-    if bias:
-        edit.add("Add", product, *bias, into=node.result)
+def _scaled(edit: Edit, node: Node, norm: Norm, normal: Ref, factors: Sequence[Ref]) -> None:
+    norm.scaled(edit, normal, factors, node.operands[1].dtype, node.result)

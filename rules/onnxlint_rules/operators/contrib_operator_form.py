@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 
-from onnxlint.api import Case, Context, Hit, Node, Rule, carried_over, error, rtx, trt, walks
+from onnxlint.api import Case, Context, Hit, Node, Rule, by_definition, carried_over, error, rtx, trt, walks
 from onnxlint_rules._evidence import PARSE_ERROR
 from onnxlint_rules.operators._replacements import replacement
 
@@ -25,6 +25,10 @@ class ContribOperatorForm(Rule):
     weight and a bias, as ONNX's Attention, whose inputs are Q, K and V. TensorRT-RTX 1.4 likewise
     misreads the input order of `com.microsoft::RotaryEmbedding`. MultiHeadAttention is imported from 1.6,
     but only with separate Q, K and V, no bias and no key padding mask. 1.7 crashes if Q and K are one tensor.
+
+    ## Fix
+
+    Safe: the node is written with standard operators.
     """
 
     id = "contrib-operator-form"
@@ -39,8 +43,10 @@ class ContribOperatorForm(Rule):
     help = replacement("", "com.microsoft") or ""
 
     def check(self, node: Node, ctx: Context) -> Iterator[Hit]:
-        if node.op_type in ctx.plugins:
-            return
+        if node.op_type not in ctx.plugins:
+            yield from (hit._replace(fixes=by_definition(node, ctx.graph)) for hit in self._problems(node))
+
+    def _problems(self, node: Node) -> Iterator[Hit]:
         if node.op_type == "Attention":
             yield Hit(node, "the parser takes it for ONNX's Attention, and its weight and bias for K and V.")
         elif node.op_type == "RotaryEmbedding":

@@ -1,15 +1,15 @@
 from collections.abc import Iterator
 
-from onnxlint.api import Case, Context, Hit, Node, Rule, error, operators, rtx, trt, warning
+from onnxlint.api import Case, Context, Hit, Node, Rule, by_definition, error, operators, rtx, trt, warning
 from onnxlint_rules._evidence import OPERATOR_TABLE, PARSE_ERROR
 from onnxlint_rules.operators._nodes import available_in, is_standard, reaches
 from onnxlint_rules.operators._replacements import replacement
 
 PORTING_GUIDE = "https://docs.nvidia.com/deeplearning/tensorrt-rtx/latest/"
 OWN_PLUGIN_ON_RTX = Case("A plugin of your own", warning("parse", "reported", rtx(), source=PORTING_GUIDE))
-REMOVED_HELP = (
-    "Export the step with standard operators, or use a plugin that the release ships, such as "
-    "EfficientNMS_TRT for non-maximum suppression. If you build this plugin yourself, pass --plugin-op {}."
+WITHOUT_NMS_PLUGIN = (
+    "Export the model without this plugin, so that it returns boxes and scores, and suppress them after the engine. "
+    "Classic TensorRT also takes ONNX's NonMaxSuppression, which torchvision.ops.nms exports."
 )
 
 
@@ -29,6 +29,12 @@ class MissingPlugin(Rule):
 
     Declare your own plugins with `--plugin-op NAME`. On TensorRT-RTX that leaves a warning, because a copy
     of its porting guide says that it doesn't support custom plugins.
+
+    ## Fix
+
+    Safe: ONNX Runtime's fused attentions, norms, activations, convolutions and matrix products are written with
+    standard operators, which TensorRT fuses in its own way. The forms that ONNX Runtime runs only on a GPU, such
+    as GroupNorm, can't be checked here and so need `--unsafe-fixes`.
     """
 
     id = "missing-plugin"
@@ -57,13 +63,15 @@ class MissingPlugin(Rule):
                 message = f"{op} is not an ONNX operator, and no shipped plugin provides it.{available_in(name)}"
                 advice = replacement(name, nodes[0].domain) or "Export this step with standard operators."
                 advice += f" If you have a plugin for it, pass --plugin-op {name}."
-                yield from (Hit(node, message, claims, advice) for node in nodes)
+                yield from (Hit(node, message, claims, advice, fixes=by_definition(node, ctx.graph)) for node in nodes)
 
 
 def _shipped_plugin(node: Node) -> Hit:
     name, version = node.op_type, str(node.attrs.get("plugin_version", "1"))
     message = f"this release doesn't ship version {version} of the plugin {name}.{available_in(name, version)}"
-    return Hit(node, message, operators.missing(name, version), REMOVED_HELP.format(name))
+    advice = WITHOUT_NMS_PLUGIN if "NMS" in name else "Export the step with standard operators."
+    advice += f" If you build this plugin yourself, pass --plugin-op {name}."
+    return Hit(node, message, operators.missing(name, version), advice)
 
 
 def _own_plugin(nodes: list[Node]) -> Iterator[Hit]:
