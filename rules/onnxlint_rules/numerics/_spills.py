@@ -3,13 +3,15 @@
 import math
 from collections.abc import Collection, Iterable, Iterator
 
-from onnxlint.api import Context, Node, Value, kinds, masks, precision, walks
+from onnxlint.api import FLOATS, Context, Node, Value, kinds, masks, precision, walks
 
 #: They give much the same for an infinity as for a large number.
 SATURATING = frozenset(
-    {"Atan", "Erf", "HardSigmoid", "IsInf", "IsNaN", "Sigmoid", "Sign", "Tanh"}
+    {"Atan", "Erf", "HardSigmoid", "IsInf", "IsNaN", "Reciprocal", "Sigmoid", "Sign", "Tanh"}
     | {"Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual"}
 )
+#: Each element of their result is an element of an input, or a bound.
+SELECTING = kinds.MOVES | kinds.CASTS | {"Clip", "Max", "MaxPool", "Min", "ReduceMax", "ReduceMin", "Relu", "Where"}
 #: Their result is infinite at zero, in any type.
 POLES = ("Div", "Log", "Reciprocal")
 
@@ -52,11 +54,18 @@ class Spills:
         signs = {sign for sign, end in ((-1, -known.low), (1, known.high)) if end >= precision.OVERFLOWS}
         if not signs:  # it overflows inside the node
             return False
-        for each in walks.reach([value], _passed_on):
-            readers = [node for node in walks.readers(each) if not _passes(node)]
+        for each in walks.reach([value], self._passed_on):
+            readers = [node for node in walks.readers(each) if not _selects(node)]
             if each.leaves_scope or not all(_absorbs(node, each, signs) for node in readers):
                 return False
         return True
+
+    def _passed_on(self, value: Value) -> list[Value]:
+        """A selection whose result is in range has left the infinity out."""
+        results = [result for node in walks.readers(value) if _selects(node) for result in node.results]
+        return [
+            each for each in results if each.dtype not in FLOATS or self._ranges.inside(each) >= precision.OVERFLOWS
+        ]
 
 
 def _sources(value: Value) -> list[Value]:
@@ -64,22 +73,15 @@ def _sources(value: Value) -> list[Value]:
     return [*node.operands, *(out for body in node.bodies.values() for out in body.outputs)] if node else []
 
 
-def _passes(node: Node) -> bool:
+def _selects(node: Node) -> bool:
     shifts = node.op == "Add" and any(value.scalar() is not None for value in node.operands)
-    return shifts or node.op in kinds.MOVES or node.op in kinds.CASTS
-
-
-def _passed_on(value: Value) -> list[Value]:
-    return [result for node in walks.readers(value) if _passes(node) for result in node.results]
+    return shifts or node.op in SELECTING
 
 
 def _absorbs(node: Node, value: Value, signs: set[int]) -> bool:
-    if node.op in ("Div", "Reciprocal"):  # only a small numerator gives a quotient that is as good as zero
-        return node.op == "Reciprocal" or (value is not node.data and abs(node.data.scalar() or math.inf) <= 1)
-    if node.op == "Clip":
-        bounds = {-1: node.input(1) or "min" in node.attrs, 1: node.input(2) or "max" in node.attrs}
-        return value is node.data and all(bounds[sign] for sign in signs)
-    return node.op in SATURATING or signs <= {"Exp": {-1}, "Max": {-1}, "Min": {1}, "Relu": {-1}}.get(node.op, set())
+    if node.op == "Div":  # only a small numerator gives a quotient that is as good as zero
+        return value is not node.data and abs(node.data.scalar() or math.inf) <= 1
+    return node.op in SATURATING or (node.op in ("Exp", "Softmax") and signs == {-1})
 
 
 def downstream(values: Iterable[Value]) -> set[Value]:

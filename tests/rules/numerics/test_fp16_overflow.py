@@ -67,6 +67,9 @@ def test_a_cast_to_fp16_is_where_an_fp32_value_overflows(found):
         ("y = Clip(p, $f16{0}, $f16{6})", "warning"),
         ("y = Clip(p, $f16{0})", "error"),
         ("y = Relu(p)", "error"),
+        ("c = Less(x, $f16{20}); y = Where(c, p, x)", "warning"),
+        ("c = Less(x, $f16{400}); y = Where(c, p, x)", "error"),
+        ("y = Cast<to=6>(p)", "error"),
     ],
 )
 def test_an_infinity_that_does_no_harm_is_no_error(found, tail, severity):
