@@ -11,7 +11,6 @@ from typing import TypeAlias, TypeVar
 
 from onnxlint.analysis import kinds
 from onnxlint.model.elements import Node, Value
-from onnxlint.model.graph import Graph
 from onnxlint.model.liveness import contents_read
 
 T = TypeVar("T")
@@ -116,22 +115,3 @@ def reach(starts: Iterable[T], step: Callable[[T], Iterable[T]]) -> Iterator[T]:
         fresh = [other for other in dict.fromkeys(step(item)) if other not in seen]
         seen.update(fresh)
         pending += fresh
-
-
-def between(graph: Graph, starts: Iterable[Node], ends: Iterable[Node], within: Iterable[Node]) -> set[Node]:
-    """The nodes on the paths from one of `starts` to one of `ends` that stay `within`. It loads networkx."""
-    import networkx
-
-    view = graph.nx.subgraph(within)
-    below, above = (
-        {node for layer in networkx.bfs_layers(way, [node for node in sources if node in view]) for node in layer}
-        for way, sources in ((view, starts), (view.reverse(copy=False), ends))
-    )
-    return below & above
-
-
-def component(graph: Graph, node: Node, within: Iterable[Node]) -> set[Node]:
-    """The nodes `within` that the data flow joins to `node`, in either direction. It loads networkx."""
-    import networkx
-
-    return set(networkx.node_connected_component(graph.nx.subgraph([node, *within]).to_undirected(as_view=True), node))

@@ -96,7 +96,7 @@ def _lint(given: dict[str, Any]) -> int:
 
     destinations = [Destination.of(given.pop("format_name"), given.pop("output"))]
     destinations += map(Destination.parse, given.pop("reports"))
-    check_destinations(destinations, [*given["paths"], given["config"], given["baseline"], given["from_log"]])
+    check_destinations(destinations, [*given["paths"], *map(given.get, ("config", "baseline", "from_log", "inputs"))])
     if given["diff"] and not any(each.format in ("text", "json") for each in destinations):
         raise UsageError("only the text and json formats show --diff; add --report text=FILE")
     notes, verbose = given.pop("show_notes"), given.pop("verbose")

@@ -59,14 +59,6 @@ def test_paths_follow_each_branch(values):
     assert list(map(ops, found)) == [["Tanh"], ["Transpose", "Sigmoid"]]
 
 
-def test_between_and_component(values):
-    graph, v = values("a = Abs(%f32[4]); b = Neg(a); c = Exp(b); side = Relu(a); y = Add(c, side); y2 = Tanh(b)")
-    a, b, c, side = (v[name].producer for name in ("a", "b", "c", "side"))
-    assert walks.between(graph, [a], [c], graph.nodes) == {a, b, c}
-    assert walks.between(graph, [a], [c], [a, c, side]) == set()
-    assert walks.component(graph, side, [a, c]) == {a, side}
-
-
 @pytest.mark.parametrize(
     ("scale", "step", "axis", "foldable"),
     [

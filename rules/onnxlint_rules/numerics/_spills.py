@@ -81,7 +81,7 @@ def _selects(node: Node) -> bool:
 def _absorbs(node: Node, value: Value, signs: set[int]) -> bool:
     if node.op == "Div":  # only a small numerator gives a quotient that is as good as zero
         return value is not node.data and abs(node.data.scalar() or math.inf) <= 1
-    return node.op in SATURATING or (node.op in ("Exp", "Softmax") and signs == {-1})
+    return node.op in SATURATING or (node.op == "Exp" and signs == {-1})
 
 
 def downstream(values: Iterable[Value]) -> set[Value]:
