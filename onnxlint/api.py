@@ -8,6 +8,7 @@ from onnxlint.check.context import Context
 from onnxlint.check.definitions import by_definition
 from onnxlint.check.edit import Edit, Fix, NotFixableError, Ref, Size
 from onnxlint.check.lowering import lowered
+from onnxlint.check.requantize import is_requantized, requantizing
 from onnxlint.check.rule import Hit, Rule
 from onnxlint.model import dims
 from onnxlint.model.dims import Dim, Shape, Unknown, format_shape, static, volume
@@ -61,6 +62,7 @@ __all__ = [
     "dtype_name",
     "error",
     "format_shape",
+    "is_requantized",
     "kinds",
     "lowered",
     "masks",
@@ -72,6 +74,7 @@ __all__ = [
     "precision",
     "qdq",
     "reachable_bodies",
+    "requantizing",
     "rtx",
     "schema",
     "scopes",

@@ -92,6 +92,7 @@ class Checker:
                 bound=hit.bound if claim.severity != "note" else None,
                 subject=node,
                 rewrites=hit.fixes,
+                systematic=hit.systematic,
             )
 
 

@@ -74,6 +74,8 @@ class Edit:
     frees_sizes: sizes that the model declares as fixed may be dynamic afterwards.
     new_opset: the opset that the model has afterwards. What the edit and its parts add is written for it.
     equal_locally: False if only the model's outputs stay the same, and the remade values don't.
+    requantizes: it rewrites the model's quantization, for the findings of every rule that offers that. The old nodes
+        hid what is wrong with their float forms, so it may leave errors that have a fix of their own.
     """
 
     def __init__(self, *nodes: Node) -> None:
@@ -88,6 +90,7 @@ class Edit:
         self.new_opset: int | None = None
         self.frees_sizes = False
         self.equal_locally = True
+        self.requantizes = False
         self.retreat: Retreat | None = None
 
     @property

@@ -27,6 +27,7 @@ class Hit(NamedTuple):
     undecided: the check could not be made, so this is a note and the verdict is "unknown".
     even_if_dead: only "parse" claims apply to a node that no output needs, unless this is set.
     bound: for an undecided limit, where it is reached. If no real input gets there, the verdict is left alone.
+    systematic: a quantizer made this choice wherever it could, so the rule's hits are reported as one finding.
     """
 
     where: Node | Value | None
@@ -38,6 +39,7 @@ class Hit(NamedTuple):
     undecided: bool = False
     even_if_dead: bool = False
     bound: Bound | None = None
+    systematic: bool = False
 
 
 class Rule(Hazard):

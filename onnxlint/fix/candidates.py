@@ -77,9 +77,10 @@ class _Choice:
     def add(self, finding: Finding, fix: Fix) -> None:
         """Join the candidate that covers the finding, or start one. One that would overlap waits for the next round."""
         kind = (finding.rule, fix.summary)
-        covering = self.whole.get(kind) or self._owner.get(finding.subject)
+        shared = next((c for c in self.whole.values() if c.fix.summary == fix.summary and c.edit.requantizes), None)
+        covering = shared or self.whole.get(kind) or self._owner.get(finding.subject)
         if covering is not None:
-            if (covering.findings[0].rule, covering.fix.summary) == kind:
+            if shared or (covering.findings[0].rule, covering.fix.summary) == kind:
                 covering.findings.append(finding)
             return
         candidate = self._planned(finding, fix)

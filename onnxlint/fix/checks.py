@@ -71,7 +71,7 @@ def check_gone(before: ModelReport, after: ModelReport, batch: Sequence[Candidat
         candidate: f"the finding would remain on {', '.join(f.targets)}"
         for candidate in batch
         for f in candidate.findings
-        if new[f.rule, f.severity] >= old[f.rule, f.severity]
+        if (new[f.rule, f.severity] >= old[f.rule, f.severity] and not candidate.edit.requantizes)
         or any((f.rule, f.node_path, f.message, t) in left for t in f.targets)
     }
     if reasons:
@@ -83,6 +83,8 @@ def check_no_new_error(graph: Graph, before: ModelReport, after: ModelReport, ma
     # A node whose inputs were unknown before may only now be seen to be at fault. The rewrite didn't cause that.
     unseen = {node.path for node in graph.nodes if any(v.dtype is None or v.shape is None for v in node.operands)}
     old, new = (_errors(f for f in report.findings if f.node_path not in unseen) for report in (before, after))
+    if any(maker.edit.requantizes for maker in makers.values()):
+        new = [(finding, target) for finding, target in new if not finding.rewrites]
     excess = Counter((f.rule, target) for f, target in new) - Counter((f.rule, target) for f, target in old)
     known = {(f.rule, f.node_path, target) for f, target in old}
     reasons = {}

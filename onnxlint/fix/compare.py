@@ -11,7 +11,8 @@ import numpy as np
 
 from onnxlint.analysis.precision.operators import PRODUCTS
 from onnxlint.check.edit import NotFixableError
-from onnxlint.fix.comparison import Comparison
+from onnxlint.fix.comparison import Comparison, Drift
+from onnxlint.fix.noise import OwnNoise
 from onnxlint.fix.tolerance import (
     BFLOAT_TOLERANCE,
     LOSSY_TOLERANCE,
@@ -24,6 +25,7 @@ from onnxlint.fix.trials import GIVEN, Trial
 from onnxlint.model.dtypes import FLOATS
 from onnxlint.model.graph import Graph
 from onnxlint.model.tensors import Array
+from onnxlint.native.dither import rounds_activations
 from onnxlint.native.runnable import NARROW, Runnable
 from onnxlint.native.runtime import Runtime, Session, UncheckedError
 from onnxlint.native.samples import ORDINARY, worth_drawing
@@ -59,7 +61,7 @@ class Reference:
         self._noises: dict[Trial, list[float]] = {}
         self._method = self._problem = ""
 
-    def compare(self, rewritten: Callable[[Graph], Graph], lossy: bool) -> Comparison:
+    def compare(self, rewritten: Callable[[Graph], Graph], lossy: bool, requantizes: bool = False) -> Comparison:
         """Raises `NotFixableError` if the outputs differ, and `UncheckedError` if the original can't be run.
 
         A safe rewrite must hold in every trial. A `lossy` one is rounded to FP16 wherever it has that type, and must
@@ -67,12 +69,14 @@ class Reference:
 
         Rounding flips a few elements of some models, such as the box of a detector's idle query, whatever stays in
         FP32. So a rewrite that lowers precision also holds if the root mean square does, and the report says so.
+        One of a model that rounds its activations is judged against that noise, and more strictly if it `requantizes`.
         """
         if not self._expected:
             raise UncheckedError(self._problem)
         held: dict[Trial, float] = {}
         misses: dict[Trial, str] = {}
         outliers: dict[Trial, str] = {}
+        drifts: dict[Trial, Drift] = {}
         for before, trials in _by_graph(self._expected).items():
             after = rewritten(before)
             types = {value.dtype for value in (*before.values, *after.values)}
@@ -80,11 +84,16 @@ class Reference:
             runnable, slack = _emulation(before, after) if lossy else (Runnable(after, round_half=False), 0.0)
             slack = slack or (TOLERANCE[narrow[0]] if narrow else 0)
             lowers = lossy and _narrow_products(after) > _narrow_products(before)
+            is_noisy = lossy and rounds_activations(before)
+            is_rounded_anew = requantizes and rounds_activations(after)
             with runnable.session(self._runtime) as session:
                 for trial in trials:
                     try:
                         actual = session.run(runnable.feeds(trial.inputs()))
-                        held[trial] = self._judge(trial, actual, slack, lossy)
+                        if is_noisy and (judged := self._own_noise.judge(trial, actual, is_rounded_anew)):
+                            held[trial], drifts[trial] = judged
+                        else:
+                            held[trial] = self._judge(trial, actual, slack, lossy)
                     except UncheckedError as error:
                         if trial.size == "empty" and session.method == "onnx.reference":
                             continue  # many of its kernels fail on an empty tensor
@@ -105,7 +114,8 @@ class Reference:
             raise NotFixableError(misses[first])
         emulated = ", BF16 emulated" if slack == BFLOAT_TOLERANCE else ", FP16 emulated"
         widening = "" if not narrow else emulated if lossy else ", on a copy widened to FP32"
-        return self._summary(self._method + widening, held, outliers | misses)
+        drift = max((each for trial, each in drifts.items() if trial.values is next(iter(held)).values), default=None)
+        return self._summary(self._method + widening, held, outliers | misses)._replace(drift=drift)
 
     def error(self, after: Graph) -> Error:
         """Of a lossy rewrite: in the worst of the first samples, or else in the best ordinary range."""
@@ -135,6 +145,10 @@ class Reference:
             tuple(name for name in self._wanted if name not in ran),
             tuple(why for why in misses.values() if why in first_misses.values()),
         )
+
+    @cached_property
+    def _own_noise(self) -> OwnNoise:
+        return OwnNoise(self._runtime, self._expected)
 
     @cached_property
     def _expected(self) -> dict[Trial, Outputs]:

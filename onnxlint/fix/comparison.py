@@ -2,8 +2,23 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
+
+
+class Drift(NamedTuple):
+    """How far a rewrite moves an output, and how far the model's own quantization noise does.
+
+    Each is a root mean square over the output's own, or for integers the share that changes.
+    """
+
+    moved: float
+    noise: float
+
+    def __str__(self) -> str:
+        moved, noise = (f"{share:.2%}" if share < math.inf else "a change of shape" for share in self)
+        return f"{moved}, where the noise of the model's own quantization is {noise}"
 
 
 class Comparison(NamedTuple):
@@ -12,6 +27,7 @@ class Comparison(NamedTuple):
     differences: for each kind of values on which the rewrite held, the largest absolute difference in any output.
     sizes: those at which it held. untried: the sizes and values that were too much work, or that the original fails on.
     misses: where an unsafe rewrite did not hold.
+    drift: for an unsafe rewrite of a quantized model, the largest on the first kind of values.
     """
 
     method: str
@@ -19,6 +35,7 @@ class Comparison(NamedTuple):
     sizes: tuple[str, ...]
     untried: tuple[str, ...] = ()
     misses: tuple[str, ...] = ()
+    drift: Drift | None = None
 
     @property
     def difference(self) -> float:
@@ -29,6 +46,8 @@ class Comparison(NamedTuple):
     def tried(self) -> str:
         values = ", ".join(f"{name} ({difference:.2g})" for name, difference in self.differences.items())
         sentences = [f"It held on {values}" + (f"; shapes: {', '.join(self.sizes)}." if self.sizes else ".")]
+        if self.drift:
+            sentences.append(f"On {next(iter(self.differences))} the outputs move by {self.drift}.")
         if self.untried:
             sentences.append(f"Not tried: {', '.join(self.untried)}.")
         if self.misses:
@@ -47,4 +66,5 @@ def merged(comparisons: Sequence[Comparison]) -> Comparison:
         tuple(dict.fromkeys(size for each in comparisons for size in each.sizes)),
         tuple(dict.fromkeys(name for each in comparisons for name in each.untried)),
         next((each.misses for each in comparisons if each.misses), ()),
+        max((each.drift for each in comparisons if each.drift), default=None),
     )

@@ -105,4 +105,6 @@ def _declined(rounds: Rounds, unsafe: bool) -> list[Declined]:
                 gated = fix.safety == "unsafe" and not unsafe
                 reason = "it is unsafe; pass --unsafe-fixes" if gated else "it waits on other fixes; run --fix again"
             passed.setdefault((finding.rule, fix.summary, reason), []).append(finding)
+            if fix.first and fix.safety == "unsafe" and not unsafe:
+                break  # those that it falls back on would say the same
     return [Declined(rule, _labels(found), summary, reason) for (rule, summary, reason), found in passed.items()]

@@ -149,9 +149,9 @@ class Rounds:
         check_no_new_error(base, base_report, report, {name: owners[edit] for name, edit in splicer.origins.items()})
         lossy = any(candidate.fix.safety == "unsafe" for candidate in (*self.applied, *batch))
         only_check = any(edit.parts and not edit.equal_locally for edit in edits)
-        whole = (
-            self._whole_model.compare(graph, lossy, only_check) if self._whole_model else "only regions are compared"
-        )
+        whole: Comparison | str = "only regions are compared"
+        if self._whole_model:
+            whole = self._whole_model.compare(graph, lossy, only_check, any(edit.requantizes for edit in edits))
         unchecked = [candidate for candidate in batch if candidate.comparison is None]
         if isinstance(whole, str):
             self._without_whole(unchecked, base, sizes, whole)

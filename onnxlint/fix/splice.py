@@ -75,7 +75,8 @@ class Splicer:
         else:
             name = self._unique(f"{(new.like or anchor).label}/{new.op}")
         outputs = [self._name(ref, f"{name or anchor.label}_out") for ref in new.outputs]
-        node = pb.NodeProto(op_type=new.op, doc_string=anchor.proto.doc_string or None)
+        domain, _, op_type = new.op.rpartition("::")
+        node = pb.NodeProto(op_type=op_type, domain=domain or None, doc_string=anchor.proto.doc_string or None)
         if new.like is None:
             node.metadata_props.extend(entry for entry in anchor.proto.metadata_props if entry.key == _STACK_TRACE)
         else:

@@ -27,7 +27,7 @@ class WholeModel:
         self._draws = any(op.startswith(("Random", "Bernoulli", "Multinomial")) for op in original.ops)
         self._references: dict[bool, Reference] = {}
 
-    def compare(self, fixed: Graph, lossy: bool, at_any_cost: bool) -> Comparison | str:
+    def compare(self, fixed: Graph, lossy: bool, at_any_cost: bool, requantizes: bool = False) -> Comparison | str:
         """Or why they can't be compared. Raises `NotFixableError` if they differ."""
         if self._draws:
             return "the model draws random numbers"
@@ -36,7 +36,7 @@ class WholeModel:
             return f"the model has over {MOST_WEIGHT_BYTES >> 20} MiB of weights"
         with_seeded = affordable and not (lossy and self.has_samples)
         try:
-            return self._reference(with_seeded).compare(lambda _: fixed, lossy)
+            return self._reference(with_seeded).compare(lambda _: fixed, lossy, requantizes)
         except UncheckedError as error:
             return str(error)
 

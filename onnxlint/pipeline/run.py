@@ -20,6 +20,7 @@ from onnxlint.errors import OnnxlintError, UsageError
 from onnxlint.model.graph import Graph
 from onnxlint.model.loader import ModelFile
 from onnxlint.model.source import SourceFinder
+from onnxlint.pipeline.merging import merged
 from onnxlint.pipeline.places import add_pictures, add_sources
 from onnxlint.pipeline.planner import Plan, Planner
 from onnxlint.pipeline.shortfalls import ShapeSource, unconfirmed, unfit_shapes
@@ -240,6 +241,7 @@ def _cause(error: Exception) -> str:
 def _let_go(graph: Graph, report: ModelReport) -> None:
     """Take from the graph all that reports need, so that a folder of models never sits in memory."""
     add_pictures(graph, report.findings)
+    report.findings = merged(report.findings)
     for finding in (*report.findings, *(entry.finding for entry in report.suppressed)):
         finding.subject, finding.rewrites = None, ()
     # Settings and builds have had their say on severity by now. --fix tries neither a note nor what settings suppress.

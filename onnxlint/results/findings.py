@@ -52,6 +52,7 @@ class Finding:
     hidden: a broad pattern, left out of reports unless asked for.
     confirmation: for each target that was built, "confirmed" or "contradicted".
     bound: the input sizes at which a limit is reached, if no shapes were given.
+    systematic: it stands for all the nodes with its cause, once a run is over. `related` has the others.
     picture, patch: for the Markdown report, and (offset, length, new bytes) for a SARIF fix.
     subject, rewrites: the node itself and its `Fix`es. They are dropped once the model has been dealt with.
     """
@@ -80,6 +81,7 @@ class Finding:
     subject: Node | None = field(default=None, repr=False, compare=False)
     rewrites: Sequence[Any] = field(default=(), repr=False, compare=False)
     bound: Bound | None = field(default=None, repr=False, compare=False)
+    systematic: bool = field(default=False, repr=False, compare=False)
 
 
 class Suppressed(NamedTuple):

@@ -4,7 +4,7 @@ import click
 
 from tools.fp16 import score as fp16
 from tools.fusion import precision_search, score
-from tools.scoreboard import agreement, classic, field_reports, repairs, sizes
+from tools.scoreboard import agreement, classic, field_reports, quantized, repairs, sizes
 
 
 @click.group()
@@ -18,6 +18,7 @@ main.add_command(fp16.main, "fp16")
 main.add_command(score.main, "fusion")
 main.add_command(precision_search.main, "precision-search")
 main.add_command(field_reports.main, "field")
+main.add_command(quantized.main, "quantized")
 main.add_command(repairs.main, "repairs")
 main.add_command(sizes.main, "sizes")
 

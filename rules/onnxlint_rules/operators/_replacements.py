@@ -1,8 +1,8 @@
 """What to write in place of an operator that TensorRT lacks."""
 
 _EXPORT_QDQ = (
-    "Start from the float model and quantize it to QuantizeLinear/DequantizeLinear pairs with symmetric int8, "
-    "for example with NVIDIA Model Optimizer. ONNX Runtime's dynamic and QOperator forms can't be imported."
+    "TensorRT takes only QuantizeLinear/DequantizeLinear pairs with symmetric int8, and not ONNX Runtime's dynamic "
+    "and QOperator forms. If you have the float model, quantize that, for example with NVIDIA Model Optimizer."
 )
 
 _ADVICE = {
@@ -83,7 +83,9 @@ _BY_DOMAIN = {
 
 def replacement(op_type: str, domain: str) -> str | None:
     """None if there is nothing more to say than the rule's general help."""
-    if domain.startswith("com.m") and op_type.startswith(("QLinear", "QGemm", "DynamicQuantize", "MatMulInteger")):
+    if domain.startswith("com.m") and op_type.startswith(
+        ("QLinear", "QGemm", "QAttention", "DynamicQuantize", "MatMulInteger")
+    ):
         return _EXPORT_QDQ
     if op_type == "MatMulNBits":
         return "Quantize the float model to INT4 in the Q/DQ format: DequantizeLinear with block_size, then MatMul."

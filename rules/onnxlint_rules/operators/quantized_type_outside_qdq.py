@@ -12,6 +12,7 @@ from onnxlint.api import (
     contents_read,
     error,
     kinds,
+    requantizing,
     rtx,
     trt,
     warning,
@@ -49,7 +50,7 @@ class QuantizedTypeOutsideQdq(Rule):
     ## Fix
 
     Safe. Weights that are only reshaped or transposed on their way to DequantizeLinear are stored rearranged,
-    or dequantized first.
+    or dequantized first. Unsafe: a model that gathers from an INT8 table is [requantized](../quantized-models.md).
     """
 
     id = "quantized-type-outside-qdq"
@@ -121,9 +122,10 @@ def _check(value: Value, readers: list[Node], ctx: Context) -> Iterator[Hit]:
         readers = [node for node in readers if node.op in CARRIERS]
     if value.tensor is not None or (value.made_by("ConstantOfShape") and value.dtype == "int8"):
         message = f"the {value.dtype} constant {value.name} may only go straight into DequantizeLinear."
-        yield from (
-            Hit(node, message, fixes=rearranged_weight_fixes(node)) for node in readers if not _folded_away(node, value)
-        )
+        for node in (node for node in readers if not _folded_away(node, value)):
+            is_table = node.op == "Gather" and bool(node.result.used_by("DequantizeLinear"))
+            fixes = requantizing(ctx) if is_table else rearranged_weight_fixes(node)
+            yield Hit(node, message, fixes=fixes, systematic=is_table)
         if value.is_output:
             yield Hit(value, message)
     elif value.kind == "input" and value.dtype in ("int8", "float8e4m3fn"):

@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 
-from onnxlint.api import Case, Context, Hit, Rule, error, operators, trt
+from onnxlint.api import Case, Context, Hit, Rule, error, is_requantized, operators, requantizing, trt
 from onnxlint_rules._evidence import OPERATOR_TABLE, PARSE_ERROR
 from onnxlint_rules.operators._equivalents import equivalents
 from onnxlint_rules.operators._nodes import available_in, is_standard, reaches
@@ -23,7 +23,8 @@ class UnsupportedOperator(Rule):
     ## Fix
 
     Safe, where ONNX defines the operator by simpler ones, as it does Gelu, RMSNormalization and Attention. A
-    Col2Im of constant sizes becomes a ConvTranspose. Unsafe: Log1p and Expm1 are written with Log and Exp.
+    Col2Im of constant sizes becomes a ConvTranspose. Unsafe: Log1p and Expm1 are written with Log and Exp,
+    and a model with ONNX Runtime's integer operators is [requantized](../quantized-models.md).
     """
 
     id = "unsupported-operator"
@@ -51,7 +52,9 @@ class UnsupportedOperator(Rule):
             if reaches(claims, ctx) and is_standard(name, nodes[0].domain):
                 message = f"the parser has no {name} operator.{available_in(name)}"
                 for node in nodes:
-                    yield Hit(node, message, claims, replacement(name, node.domain), fixes=equivalents(node, ctx.graph))
+                    fixes = requantizing(ctx) if is_requantized(name) else equivalents(node, ctx.graph)
+                    advice = replacement(name, node.domain)
+                    yield Hit(node, message, claims, advice, fixes=fixes, systematic=is_requantized(name))
 
 
 def _has_own_rule(name: str) -> bool:

@@ -1,13 +1,19 @@
-"""Rewrite unsigned or shifted 8-bit quantization as symmetric INT8, where that is exact."""
+"""Rewrite unsigned or shifted 8-bit quantization as symmetric INT8."""
 
 import numpy as np
 
-from onnxlint.api import Edit, Fix, Node, NotFixableError, Value
+from onnxlint.api import Context, Edit, Fix, Node, NotFixableError, Value, requantizing
 
 SUMMARY = "Shift it to INT8 with a zero point of 0"
 
 
-def signed_fixes(node: Node) -> list[Fix]:
+def symmetric_fixes(node: Node, ctx: Context) -> list[Fix]:
+    """The exact one if there is one, and then those that round again."""
+    exact = _exact_fixes(node)
+    return [*exact, *requantizing(ctx, first=not exact)]
+
+
+def _exact_fixes(node: Node) -> list[Fix]:
     quantize = node if node.op == "QuantizeLinear" else node.data.made_by("QuantizeLinear")
     if quantize is not None:
         pair = [quantize, *quantize.result.consumers]

@@ -36,7 +36,7 @@ class Int32BiasDequantize(Rule):
             # Exporters write equal initializers once, and the copies as Identity nodes.
             foldable = all(walks.origin(value).tensor for value in node.operands) and not node.attrs.get("block_size")
             fixes = [Fix("safe", "Store the bias as float", lambda: _folded(node))] if foldable else []
-            yield Hit(node, f"it dequantizes '{node.data.name}', which is INT32.", fixes=fixes)
+            yield Hit(node, f"it dequantizes '{node.data.name}', which is INT32.", fixes=fixes, systematic=True)
 
 
 def _folded(node: Node) -> Edit:

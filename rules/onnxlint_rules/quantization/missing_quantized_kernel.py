@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 
-from onnxlint.api import Case, Context, Hit, Node, Rule, error, kinds, qdq, rtx
+from onnxlint.api import Case, Context, Hit, Node, Rule, error, kinds, qdq, requantizing, rtx
 from onnxlint_rules._evidence import IN_COMPILER
 
 WEIGHTS_ONLY = "Quantize only this layer's weights, or use FP8."
@@ -17,6 +17,10 @@ class MissingQuantizedKernel(Rule):
     - INT8 Conv and ConvTranspose came with 1.7, so no ordinary INT8 CNN builds before that.
     - No release has a 4-bit convolution.
     - An FP4 product needs block scales on both operands; without them the builder crashes.
+
+    ## Fix
+
+    Unsafe, for an INT8 convolution: [only the model's weights stay quantized](../quantized-models.md).
     """
 
     id = "missing-quantized-kernel"
@@ -28,6 +32,7 @@ class MissingQuantizedKernel(Rule):
         "myelinTypeBF16 || ...) failed.",
     )
     help = WEIGHTS_ONLY
+    fixable = True
 
     def check(self, node: Node, ctx: Context) -> Iterator[Hit]:
         operands = qdq.folded_operands(node)
@@ -41,6 +46,7 @@ class MissingQuantizedKernel(Rule):
                 yield Hit(node, f"{found}, and not both in blocks.", help=advice, related=related)
         elif dtype == "int8":
             advice = f"Use TensorRT-RTX 1.7 or later. {WEIGHTS_ONLY}"
-            yield Hit(node, f"{found}; this release has no INT8 convolution.", INT8_CONV, advice, related)
+            fixes = requantizing(ctx, first=False)[1:]
+            yield Hit(node, f"{found}; this release has no INT8 convolution.", INT8_CONV, advice, related, fixes)
         elif dtype in ("int4", "float4e2m1"):
             yield Hit(node, f"{found}; there is no 4-bit convolution.", related=related)

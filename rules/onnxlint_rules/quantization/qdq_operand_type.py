@@ -20,7 +20,7 @@ from onnxlint.api import (
     warning,
 )
 from onnxlint_rules._evidence import HEADER, OPERATOR_TABLE, PARSE_ERROR, PARSER
-from onnxlint_rules.quantization._signed import signed_fixes
+from onnxlint_rules.quantization._signed import symmetric_fixes
 
 QUANTIZED = ("int8", "float8e4m3fn", "int4", "float4e2m1")
 IN_TABLE = (PARSE_ERROR, error("parse", "documented", trt(), source=OPERATOR_TABLE))
@@ -60,7 +60,8 @@ class QdqOperandType(Rule):
     ## Fix
 
     Safe. Stored UINT8 weights become INT8, if they fit once the zero point is taken off. An `output_dtype` that
-    repeats the type of the scale is dropped.
+    repeats the type of the scale is dropped. Unsafe: for other UINT8 tensors, the whole model is
+    [requantized](../quantized-models.md).
     """
 
     id = "qdq-operand-type"
@@ -87,14 +88,13 @@ class QdqOperandType(Rule):
                 yield Hit(node, f"its output_dtype is {wanted} and its zero point {zero.dtype}.", OUTPUT_TYPE)
             elif zero and zero.dtype == "uint8":
                 case = UNSIGNED_INPUT if walks.origin(zero).kind == "input" else UNSIGNED
-                yield Hit(node, "it quantizes to UINT8.", case, fixes=signed_fixes(node))
+                yield Hit(node, "it quantizes to UINT8.", case, fixes=symmetric_fixes(node, ctx), systematic=True)
         elif dtype == "uint8":
             origin = walks.origin(node.data, qdq.COMMUTING - kinds.CASTS)
             if origin.tensor is not None or origin.kind == "input":
                 message = f"it dequantizes '{node.data.name}', which is UINT8."
-                yield Hit(
-                    node, message, FROM_INPUT if origin.tensor is None else FROM_WEIGHTS, fixes=signed_fixes(node)
-                )
+                case = FROM_INPUT if origin.tensor is None else FROM_WEIGHTS
+                yield Hit(node, message, case, fixes=symmetric_fixes(node, ctx), systematic=True)
         elif dtype in (*FLOATS, "bool", "int64"):
             yield Hit(node, f"it dequantizes '{node.data.name}', which is {dtype}.")
         elif wanted and wanted not in FLOATS:

@@ -18,6 +18,7 @@ from onnxlint.api import (
     warning,
 )
 from onnxlint_rules._evidence import AT_PARSE, BUILD_ERROR, HEADER, IN_PARSER, PARSE_ERROR
+from onnxlint_rules.quantization._scalars import scalar_fixes
 
 IN_HEADER = Case(
     "Blocks along an axis before the last two", PARSE_ERROR, error("parse", "documented", trt(), source=HEADER)
@@ -53,6 +54,10 @@ class ScaleShape(Rule):
       be a stored INT4 matrix.
 
     The zero point has as many elements as the scale.
+
+    ## Fix
+
+    Safe, for a scalar. One that is stored is dequantized now. A pair gets one dimension, which is taken off after it.
     """
 
     id = "scale-shape"
@@ -76,6 +81,7 @@ class ScaleShape(Rule):
         "Axis must be in the range [0, nbDims (0)]",
     )
     help = "Quantize per tensor, per output channel, or in blocks along the last axis or the one before it."
+    fixable = True
 
     def check(self, node: Node, ctx: Context) -> Iterator[Hit]:
         scale, zero = node.input(1), node.input(2)
@@ -105,7 +111,14 @@ def _per_tensor(node: Node, rank: int) -> Iterator[Hit]:
     if rank == 0:
         stored = node.op == "DequantizeLinear" and node.data.tensor is not None
         claims = (*checked, *(STORED_SCALAR if stored else SCALAR))
-        yield Hit(node, f"its input '{node.data.name}' is a scalar.", claims, advice)
+        yield Hit(
+            node,
+            f"its input '{node.data.name}' is a scalar.",
+            claims,
+            advice,
+            fixes=scalar_fixes(node),
+            systematic=True,
+        )
     elif checked:
         yield Hit(node, f"its axis is {axis}, and its input has rank {rank}.", checked, "Drop the axis attribute.")
 

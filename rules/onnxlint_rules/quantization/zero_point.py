@@ -4,7 +4,7 @@ import numpy as np
 
 from onnxlint.api import Case, Context, Edit, Fix, Hit, Node, Rule, error, kinds, operators, static, trt, walks, warning
 from onnxlint_rules._evidence import BUILD_ERROR, HEADER, PARSE_ERROR
-from onnxlint_rules.quantization._signed import signed_fixes
+from onnxlint_rules.quantization._signed import symmetric_fixes
 
 DLA_FLAG = "The DLA takes it with the parser flag ENABLE_UINT8_AND_ASYMMETRIC_QUANTIZATION_DLA."
 MISSING = Case("There is no zero point", *operators.checked("Q/DQ has no zero point"))
@@ -26,7 +26,8 @@ class ZeroPoint(Rule):
     ## Fix
 
     Safe, where shifting by the zero point gives INT8 exactly: a UINT8 pair with zero point 128, and stored
-    weights that stay in range. A DequantizeLinear of INT8 gets the zeros that it lacks.
+    weights that stay in range. A DequantizeLinear of INT8 gets the zeros that it lacks. Otherwise unsafe: the whole
+    model is [requantized](../quantized-models.md).
     """
 
     id = "zero-point"
@@ -61,7 +62,8 @@ class ZeroPoint(Rule):
                 yield Hit(node, f"its zero point '{zero.name}' is not a stored constant.", NOT_STORED, advice)
         elif (values := stored.array(max_elements=1 << 28)) is not None and values.any():
             example = values.flat[int(np.argmax(values != 0))]
-            yield Hit(node, f"its zero point is {example:g}; it must be 0.", fixes=signed_fixes(node))
+            fixes = symmetric_fixes(node, ctx)
+            yield Hit(node, f"its zero point is {example:g}; it must be 0.", fixes=fixes, systematic=True)
 
 
 def _with_zeros(node: Node) -> list[Fix]:

@@ -1,0 +1,28 @@
+"""One finding for a choice that a quantizer made at every node."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+
+from onnxlint.results.findings import Finding
+from onnxlint.results.wording import count
+
+#: Up to this many, such as the two nodes of a Q/DQ pair, keep a finding each.
+MOST_APART = 2
+
+
+def merged(findings: Sequence[Finding]) -> list[Finding]:
+    """The `systematic` findings of a rule become one, which has the other nodes as `related`."""
+    groups: dict[object, list[Finding]] = {}
+    for finding in findings:
+        key = (finding.rule, finding.severity, finding.stage, finding.evidence, finding.targets)
+        groups.setdefault(key if finding.systematic else id(finding), []).append(finding)
+    dropped: set[int] = set()
+    for group in (group for group in groups.values() if len(group) > MOST_APART):
+        lead, *others = sorted(group, key=lambda finding: not finding.confirmation)
+        ops = ", ".join(f"{number:,} {op}" for op, number in Counter(other.op for other in others).items())
+        lead.message += f" The same cause is at {count(len(others), 'more node')}: {ops}."
+        lead.related = tuple(other.node for other in others if other.node)
+        dropped.update(map(id, others))
+    return [finding for finding in findings if id(finding) not in dropped]
