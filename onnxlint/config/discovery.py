@@ -6,10 +6,14 @@ import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from onnxlint.errors import UsageError
+from onnxlint.errors import ModelError, UsageError
+from onnxlint.model.loader import ModelFile
 
 _ENVIRONMENT_MARKERS = ("pyvenv.cfg", "conda-meta")
 _FIXED = ".fixed.onnx"
+_TAIL = ".tail.onnx"
+#: In the metadata of a tail that --fix cut off.
+TAIL_KEY = "onnxlint.tail"
 _SKIPPED_FOLDERS = frozenset({"__pycache__", "node_modules", "site-packages"})
 
 
@@ -31,6 +35,20 @@ def fixed_path(path: Path) -> Path:
     if path.suffix != ".onnx" and any(name != path.name and _stem(name) == stem for name in _files_in(path.parent)):
         stem = path.name if stem != path.name else f"{stem}_"
     return path.with_name(stem + _FIXED)
+
+
+def tail_path(path: Path) -> Path:
+    """Where --fix writes what it cuts off a model."""
+    fixed = fixed_path(path)
+    return fixed.with_name(fixed.name.removesuffix(_FIXED) + _TAIL)
+
+
+def is_tail(path: Path) -> bool:
+    """Whether --fix cut this off a model, so that it is not meant for TensorRT."""
+    try:
+        return path.name.endswith(_TAIL) and any(e.key == TAIL_KEY for e in ModelFile(path).proto.metadata_props)
+    except ModelError:
+        return False
 
 
 def unfixed_path(path: Path) -> Path:

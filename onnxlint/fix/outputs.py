@@ -88,6 +88,14 @@ def retire(path: Path, source: Path) -> list[str]:
     return [f"Moved {path} to {backup.name}: it is older than the model, and this run has no rewrite to apply."]
 
 
+def retire_tail(path: Path, source: Path) -> list[str]:
+    """A tail that --in-place wrote is not ours by its mark, and stays: the model can't do without it."""
+    if not is_ours(path, source):
+        return []
+    path.unlink()
+    return [f"Removed {path}, which an earlier --fix wrote: this run does not cut the model."]
+
+
 def is_in_a_store(real: Path) -> bool:
     """Whether a file is named for its content, as in the Hugging Face cache. Other links may share it."""
     return re.search("[0-9a-f]{40}", real.name) is not None

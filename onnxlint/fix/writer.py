@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
 
+from onnxlint.config.discovery import tail_path
 from onnxlint.errors import ModelError
 from onnxlint.fix.outputs import backup_for, is_in_a_store, mark
 from onnxlint.fix.walk import all_tensors
@@ -33,12 +34,28 @@ def restore(tensor: pb.TensorProto, graph: Graph) -> None:
             tensor.name = name
 
 
-def write_model(original: Graph, fixed: Graph, path: Path) -> list[str]:
+def write_model(original: Graph, fixed: Graph, path: Path, tail: Graph | None = None) -> list[str]:
     """Returns notices of what else happened to the user's files.
 
-    Weights that are external stay in their files, which are never written to. If there are such files, or the model
-    would be too large, the other weights go to a new file. That is named for its content, so it can't replace
-    another model's.
+    Both models are on the disk before either takes its place, and the tail goes first: in place, it is all that is
+    left of that part of the original. For the same reason it then has no mark, so that no later run overwrites it.
+    """
+    in_place, notices = path == original.path, []
+
+    def write_tail() -> None:
+        if tail is not None:
+            notices.extend(_write_one(original, tail, tail_path(original.path), marked=not in_place))
+
+    return _write_one(original, fixed, path, marked=not in_place, when_ready=write_tail) + notices
+
+
+def _write_one(
+    original: Graph, fixed: Graph, path: Path, marked: bool, when_ready: Callable[[], None] = lambda: None
+) -> list[str]:
+    """Weights that are external stay in their files, which are never written to.
+
+    If there are such files, or the model would be too large, the other weights go to a new file. That is named for
+    its content, so it can't replace another model's.
     """
     external = weight_files(original)
     if path.name in external:
@@ -62,7 +79,8 @@ def write_model(original: Graph, fixed: Graph, path: Path) -> list[str]:
         for tensor in held:
             restore(tensor, fixed)
         content = model.SerializeToString(deterministic=True)
-        write(destination, [content] if in_place else [content, mark(content, original.path)], backup=backup)
+        chunks = [content, mark(content, original.path)] if marked else [content]
+        write(destination, chunks, backup=backup, when_ready=when_ready)
     except BaseException:
         if created is not None:
             created.unlink(missing_ok=True)
@@ -111,9 +129,17 @@ def _write_weights(
 
 
 def _write_atomically(
-    path: Path, chunks: Iterable[bytes], like: Path, same_owner: bool, backup: Path | None = None
+    path: Path,
+    chunks: Iterable[bytes],
+    like: Path,
+    same_owner: bool,
+    backup: Path | None = None,
+    when_ready: Callable[[], None] = lambda: None,
 ) -> None:
-    """The file gets the permissions of `like`. What was at `path` goes to `backup`, if that is given."""
+    """The file gets the permissions of `like`. What was at `path` goes to `backup`, if that is given.
+
+    `when_ready` is called once all is written, just before the file takes its place.
+    """
     temporary, status = path.with_name(f".onnxlint-{secrets.token_hex(6)}.tmp"), like.stat()
     try:
         with temporary.open("xb") as file:
@@ -125,6 +151,7 @@ def _write_atomically(
             file.writelines(chunks)
             file.flush()
             os.fsync(file.fileno())
+        when_ready()
         if backup is not None:
             path.rename(backup)
         os.replace(temporary, path)

@@ -16,6 +16,7 @@ class Hazard:
     builder_messages: what the builder prints. In a log, "..." and a number match anything.
     help: what to change, in the PyTorch source or the export.
     fixable: whether hits may carry fixes.
+    movable: the node is sound, and only the target can't take it. So --fix may cut it off, with all that follows it.
     """
 
     id: ClassVar[str]
@@ -24,6 +25,7 @@ class Hazard:
     builder_messages: ClassVar[Sequence[str]] = ()
     help: ClassVar[str] = ""
     fixable: ClassVar[bool] = False
+    movable: ClassVar[bool] = False
 
     def table_cases(self) -> Iterable[Case]:
         """More cases, for a rule that looks its claims up in a table. A lint never calls this."""

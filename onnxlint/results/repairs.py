@@ -36,6 +36,7 @@ class Declined(NamedTuple):
 class Repair:
     """written: the path of the fixed model; None if nothing changed, or with --diff.
 
+    tail: the path of the rest, if the model was cut.
     result: the report for the written model.
     whole_model: what comparing the outputs of the whole fixed model with the original's showed.
     diff: with --diff, the changes as a unified diff of node listings.
@@ -49,11 +50,18 @@ class Repair:
     whole_model: str = ""
     diff: str = ""
     notices: list[str] = field(default_factory=list)
+    tail: str | None = None
+
+    @property
+    def files(self) -> list[str]:
+        """The models that were written."""
+        return [path for path in (self.written, self.tail) if path]
 
     def to_json(self) -> dict[str, Any]:
         """Everything but `result`."""
         return {
             "written": self.written,
+            "tail": self.tail,
             "applied": [entry._asdict() for entry in self.applied],
             "declined": [entry._asdict() for entry in self.declined],
             "whole_model": self.whole_model,
