@@ -27,6 +27,7 @@ class TopkLimit(Rule):
     cases = (AS_ATTRIBUTE, ONLY_AT_RUN)
     builder_messages = ("K exceeds the maximum value allowed (3840).",)
     help = "Lower k to 3840 or less, write x.topk(k) in place of a full sort, or sort outside the model."
+    movable = True
 
     def check(self, node: Node, ctx: Context) -> Iterator[Hit]:
         if node.attrs.get("k", 0) > MOST:

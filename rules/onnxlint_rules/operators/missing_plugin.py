@@ -44,6 +44,7 @@ class MissingPlugin(Rule):
         "Plugin not found, are the plugin name, version, and namespace correct?",
         "Op type FastGelu is not supported in TensorRT-RTX.",
     )
+    movable = True
 
     def table_cases(self) -> list[Case]:
         return operators.missing_cases(lambda name: not is_standard(name))

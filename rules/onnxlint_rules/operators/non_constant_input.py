@@ -79,6 +79,7 @@ class NonConstantInput(Rule):
         "tensor is required to be an initializer",
     )
     fixable = True
+    movable = True
 
     def table_cases(self) -> list[Case]:
         return operators.refusal_cases("supply", _refusals)

@@ -38,6 +38,7 @@ class OperatorInputType(Rule):
         "Elementwise layer does not support operator SUM and the given inputs with type BOOL.",
     )
     fixable = True
+    movable = True
 
     def table_cases(self) -> list[Case]:
         return operators.refusal_cases("type", _refusals)

@@ -29,6 +29,7 @@ class SequenceOp(Rule):
     builder_messages = ("In function checkSequenceConstruct: [8] false", "In function checkSequenceAt: [8] false")
     help = "Use torch.cat, torch.stack and torch.split on a fixed number of tensors, with constant sizes and indices."
     fixable = True
+    movable = True
 
     def check_graph(self, ctx: Context) -> Iterator[Hit]:
         fixes: dict[Node, list[Fix]] = {}

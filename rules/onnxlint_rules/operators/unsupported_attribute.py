@@ -107,6 +107,7 @@ class UnsupportedAttribute(Rule):
         "The fmod attribute is set to 0. Inputs cannot be of floating point types.",
     )
     fixable = True
+    movable = True
 
     def table_cases(self) -> list[Case]:
         return operators.refusal_cases("attribute", _refusals)

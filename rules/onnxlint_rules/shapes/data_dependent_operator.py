@@ -16,6 +16,11 @@ class DataDependentOperator(Rule):
 
     The length of their output depends on the data. Classic TensorRT has layers for both; TensorRT-RTX has no
     kernel for either. PyTorch exports NonZero for boolean indexing, `masked_select` and one-argument `where`.
+
+    ## Fix
+
+    Unsafe: the model is cut at the last tensors before these nodes, which the finding names, and the rest is written
+    to `NAME.tail.onnx`. Run that with ONNX Runtime on the engine's outputs.
     """
 
     id = "data-dependent-operator"
@@ -26,6 +31,7 @@ class DataDependentOperator(Rule):
         "NonZero plugin creator version 1 was not found in plugin registry.",
         "Assertion !layerImpls.empty() failed. ... has no runners that implement it",
     )
+    movable = True
 
     def check(self, node: Node, ctx: Context) -> Iterator[Hit]:
         if node.op not in ctx.plugins:
