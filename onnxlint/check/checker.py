@@ -22,6 +22,7 @@ class Checker:
         self.targets = tuple(targets)
         self._assigned: dict[tuple[Claim, ...], list[tuple[Claim, tuple[str, ...]]]] = {}
         self.rules = [rule for rule in rules if rule.reads_tables or any(map(self._assign, rule.all_cases()))]
+        self._movable = {rule.id for rule in rules if rule.movable}
 
     def _assign(self, claims: Sequence[Claim]) -> list[tuple[Claim, tuple[str, ...]]]:
         key = tuple(claims)
@@ -60,6 +61,10 @@ class Checker:
                 f"the shape function of {op} crashed ({type(fault).__name__}: {fault}), so what follows it was not "
                 "checked; report this to its author"
             )
+        if any(finding.rule in self._movable for finding in report.findings):
+            from onnxlint.check.cuts import offer_cut
+
+            offer_cut(graph, report.findings, self._movable)
         report.findings.sort(key=lambda f: (SEVERITIES.index(f.severity), f.subject.index if f.subject else -1))
         return report
 

@@ -127,7 +127,7 @@ def _tell_what_was_missed(report: RunReport, destination: Destination, notes: bo
     for problem in report.all_problems:
         tell(problem)
     for repair in filter(None, (model.repair for model in report.models)):
-        for line in repair.notices + ([f"wrote {repair.written}"] if repair.written else []):
+        for line in repair.notices + [f"wrote {path}" for path in repair.files]:
             tell(line)
     if destination.path is not None:
         for line in filter(None, (*report.notices, tally(report, destination.view(notes, False)))):

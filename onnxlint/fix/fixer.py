@@ -4,13 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 
-from onnxlint.config.discovery import fixed_path
+from onnxlint.check.cuts import OFFER
+from onnxlint.check.edit import NotFixableError
+from onnxlint.config.discovery import fixed_path, tail_path
 from onnxlint.config.options import Options
 from onnxlint.errors import ModelError
 from onnxlint.fix.candidates import Candidate, offers
-from onnxlint.fix.comparison import merged
+from onnxlint.fix.comparison import Comparison, merged
+from onnxlint.fix.cutting import Cutting, cut_offers
 from onnxlint.fix.diff import unified_diff
-from onnxlint.fix.outputs import retire
+from onnxlint.fix.outputs import retire, retire_tail
 from onnxlint.fix.rounds import Rounds
 from onnxlint.fix.whole import WholeModel
 from onnxlint.fix.writer import weight_files, write_model
@@ -20,6 +23,9 @@ from onnxlint.native.runtime import Runtime
 from onnxlint.results.findings import Finding
 from onnxlint.results.repairs import Applied, Declined, Repair
 from onnxlint.results.reports import ModelReport
+
+_GATED = "it is unsafe; pass --unsafe-fixes"
+_WAITS = "it waits on other fixes; run --fix again"
 
 
 def repair(
@@ -31,38 +37,80 @@ def repair(
     samples: Sequence[Sample] = (),
 ) -> Repair:
     """Rewrite what `report` offers fixes for, and write the result. A failure to write goes in `report.problems`."""
-    rounds = Rounds(graph, report, relint, runtime, options.unsafe_fixes, WholeModel(runtime, graph, samples))
-    rounds.run()
-    outcome = Repair(_applied(rounds.applied), _declined(rounds, options.unsafe_fixes))
-    path = graph.path if options.in_place else fixed_path(graph.path)
-    if not rounds.applied:
-        if not (options.in_place or options.diff or path.name in weight_files(graph)):
-            try:
-                outcome.notices = retire(path, graph.path)
-                report.notices += outcome.notices
-            except OSError as error:
-                report.problems.append(f"{path} is from an earlier run, and could not be removed: {error.strerror}")
-        return outcome
-    if isinstance(whole := rounds.whole, str):
-        outcome.whole_model = f"The whole model was not compared: {whole}."
-    else:
-        outcome.whole_model = (
-            f"The model's outputs differ by at most {whole.difference:.3g} on {next(iter(whole.differences))} "
-            f"({whole.method}). {whole.tried}"
-        )
-    if options.diff:
-        outcome.diff = unified_diff(graph, rounds.graph, str(path))
-        return outcome
-    try:
-        if graph.file.has_changed():
-            raise ModelError("the model changed while it was being fixed")
-        outcome.notices = write_model(graph, rounds.graph, path)
-        report.notices += outcome.notices
-        outcome.written = str(path)
-    except (OSError, ModelError) as error:
-        cause = error.strerror if isinstance(error, OSError) else error
-        report.problems.append(f"could not write {path}: {cause}; the original is unchanged")
+
+    def rounds_on(model: Graph, found: ModelReport) -> Rounds:
+        rounds = Rounds(model, found, relint, runtime, options.unsafe_fixes, WholeModel(runtime, model, samples))
+        rounds.run()
+        return rounds
+
+    uncut = _WAITS if options.unsafe_fixes else _GATED
+    if options.unsafe_fixes and cut_offers(report):
+        try:
+            cutting = Cutting(graph, report, relint, runtime, samples)
+            rounds = rounds_on(cutting.head, relint(cutting.head))
+            tail = cutting.tail_for(rounds.graph, rounds.report)
+        except NotFixableError as error:
+            uncut = str(error)
+        else:
+            outcome = _outcome(rounds, options.unsafe_fixes, uncut)
+            lossy = any(entry.safety == "unsafe" for entry in outcome.applied)
+            outcome.applied[:0] = [cutting.applied(*each, tail) for each in _by_rule(cut_offers(report)).items()]
+            outcome.whole_model = f"{outcome.whole_model} {cutting.pair(rounds.graph, tail, lossy)}".strip()
+            return _delivered(outcome, graph, report, options, rounds.graph, tail)
+    rounds = rounds_on(graph, report)
+    return _delivered(_outcome(rounds, options.unsafe_fixes, uncut), graph, report, options, rounds.graph)
+
+
+def _outcome(rounds: Rounds, unsafe: bool, uncut: str) -> Repair:
+    """`uncut` says why a cut that is still on offer was not made."""
+    outcome = Repair(_applied(rounds.applied), _declined(rounds, unsafe))
+    left = _by_rule(cut_offers(rounds.report))
+    outcome.declined += [Declined(rule, nodes, OFFER.summary, uncut) for rule, nodes in left.items()]
+    if rounds.applied:
+        outcome.whole_model = _in_words(rounds.whole)
     return outcome
+
+
+def _in_words(whole: Comparison | str) -> str:
+    if isinstance(whole, str):
+        return f"The whole model was not compared: {whole}."
+    return (
+        f"The model's outputs differ by at most {whole.difference:.3g} on {next(iter(whole.differences))} "
+        f"({whole.method}). {whole.tried}"
+    )
+
+
+def _delivered(
+    outcome: Repair, graph: Graph, report: ModelReport, options: Options, fixed: Graph, tail: Graph | None = None
+) -> Repair:
+    """Show or write the result, and clear away what an earlier run wrote and this one doesn't."""
+    path, rest = graph.path if options.in_place else fixed_path(graph.path), tail_path(graph.path)
+    if options.diff:
+        outcome.diff = unified_diff(graph, fixed, str(path)) if outcome.applied else ""
+        return outcome
+    if outcome.applied:
+        try:
+            if graph.file.has_changed():
+                raise ModelError("the model changed while it was being fixed")
+            outcome.notices = write_model(graph, fixed, path, tail)
+            outcome.written, outcome.tail = str(path), tail and str(rest)
+        except (OSError, ModelError) as error:
+            cause = error.strerror if isinstance(error, OSError) else error
+            both = f" and {rest.name}" if tail else ""
+            report.problems.append(f"could not write {path}{both}: {cause}; the original is unchanged")
+            return outcome
+    for old, is_stale, clear in ((path, not outcome.applied, retire), (rest, tail is None, retire_tail)):
+        if is_stale and not (options.in_place or old.name in weight_files(graph)):
+            try:
+                outcome.notices += clear(old, graph.path)
+            except OSError as error:
+                report.problems.append(f"{old} is from an earlier run, and could not be removed: {error.strerror}")
+    report.notices += outcome.notices
+    return outcome
+
+
+def _by_rule(findings: Sequence[Finding]) -> dict[str, tuple[str, ...]]:
+    return {rule: _labels(f for f in findings if f.rule == rule) for rule in dict.fromkeys(f.rule for f in findings)}
 
 
 def _labels(findings: Iterable[Finding]) -> tuple[str, ...]:
@@ -103,7 +151,7 @@ def _declined(rounds: Rounds, unsafe: bool) -> list[Declined]:
             reason = rounds.refusals.get((finding.rule, finding.node_path, fix.summary))
             if reason is None:
                 gated = fix.safety == "unsafe" and not unsafe
-                reason = "it is unsafe; pass --unsafe-fixes" if gated else "it waits on other fixes; run --fix again"
+                reason = _GATED if gated else _WAITS
             passed.setdefault((finding.rule, fix.summary, reason), []).append(finding)
             if fix.first and fix.safety == "unsafe" and not unsafe:
                 break  # those that it falls back on would say the same

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 from onnxlint.analysis.sizes.named import apply_named
 from onnxlint.config.baseline import Baselines
 from onnxlint.config.declaration import Layer
-from onnxlint.config.discovery import find_models, fixed_path
+from onnxlint.config.discovery import find_models, fixed_path, is_tail
 from onnxlint.config.files import SettingsFinder
 from onnxlint.config.options import Options
 from onnxlint.errors import OnnxlintError, UsageError
@@ -94,11 +94,14 @@ class Run:
         paths = [
             path for path in found if (path in named and not self._flags.force_exclude) or not self._is_excluded(path)
         ]
+        meant = () if self._flags.force_exclude or self._flags.fix else named
+        tails = [path for path in paths if path not in meant and is_tail(path)]
+        self._report.notices += [f"Skipped {path}: it is a tail, which runs after the engine." for path in tails]
         if found and not paths:
             if not named.issuperset(found):
                 raise UsageError("every .onnx file that was found is excluded by the settings")
             self._report.notices.append("Every file is excluded by the settings.")
-        report = self._over(paths, roots=() if self._log else roots)
+        report = self._over([path for path in paths if path not in tails], roots=() if self._log else roots)
         report.notices += self._finder.current.unused_entries([] if self._log else roots, found)
         return report
 

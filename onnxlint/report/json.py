@@ -12,7 +12,7 @@ from onnxlint.results.wording import as_json
 
 _PLAIN_FIELDS = (
     *("rule", "severity", "stage", "evidence", "targets", "node", "op", "message", "help", "node_path"),
-    *("module", "related", "reference", "undecided", "hidden", "confirmation"),
+    *("module", "related", "reference", "undecided", "hidden", "confirmation", "cut"),
 )
 _LOG_FIELDS = ("cause", "message", "help", "error", "builder")
 

@@ -200,7 +200,7 @@ def _repair(page: Page, repair: Repair) -> None:
         page.gap()
         for line in repair.diff.rstrip("\n").split("\n"):
             page.add(0, line, style={"+": "added", "-": "removed", "@": "note"}.get(line[:1], ""))
-    if repair.written:
-        page.add(1, "wrote", repair.written)
+    for path in repair.files:
+        page.add(1, "wrote", path)
     if repair.result is not None:
         _model(page, repair.result, "(after fixing)")

@@ -53,6 +53,7 @@ class Finding:
     confirmation: for each target that was built, "confirmed" or "contradicted".
     bound: the input sizes at which a limit is reached, if no shapes were given.
     systematic: it stands for all the nodes with its cause, once a run is over. `related` has the others.
+    cut: the tensors at which the model can be cut, so that the node runs after the engine.
     picture, patch: for the Markdown report, and (offset, length, new bytes) for a SARIF fix.
     subject, rewrites: the node itself and its `Fix`es. They are dropped once the model has been dealt with.
     """
@@ -81,6 +82,7 @@ class Finding:
     subject: Node | None = field(default=None, repr=False, compare=False)
     rewrites: Sequence[Any] = field(default=(), repr=False, compare=False)
     bound: Bound | None = field(default=None, repr=False, compare=False)
+    cut: tuple[str, ...] = ()
     systematic: bool = field(default=False, repr=False, compare=False)
 
 

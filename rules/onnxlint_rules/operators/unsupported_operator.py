@@ -38,6 +38,7 @@ class UnsupportedOperator(Rule):
         "of the model. If you have a plugin for it, pass --plugin-op with its name."
     )
     fixable = True
+    movable = True
 
     def table_cases(self) -> list[Case]:
         return operators.missing_cases(lambda name: is_standard(name) and not _has_own_rule(name))
