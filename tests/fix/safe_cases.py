@@ -194,6 +194,9 @@ CASES = {
     "uint8-tensor": [Fixed("t = Transpose<perm=[0,2,1]>(%u8[n,s,3]); y = Cast<to=1>(t)")],
     "uneven-split": [Fixed("y, y2 = Split<num_outputs=2, axis=1>(%f32[n,7])", 18, OLD)],
     "unfused-attention": [Fixed("y = Attention<is_causal=1>(%f32[n,2,s,8], %f32[n,2,s,8], %f32[n,2,s,8])", 23)],
+    "unsupported-attribute": [
+        Fixed('y = Resize<mode="linear", antialias=1>(%f32[n,2,8,10], "", $f32[4]{1.,1.,.5,.3})')
+    ],
     "unsupported-operator": [
         Fixed(f"y = Attention({QKV}, %f32[n,1,s,t])", 23, CLASSIC),
         Fixed("y = RMSNormalization(%f32[n,s,8], $f32[8])", 23, CLASSIC),
