@@ -1,4 +1,5 @@
 # Models are matched by name: `types: [binary]` would pass over Git LFS pointers and empty files.
+# A settings file or a serving config stands for its models. The hook that rewrites takes only the models committed.
 # ml_dtypes 0.7.0 adds most of a second to `import onnx`, which fixing and confirming need.
 
 - id: onnxlint
@@ -6,7 +7,11 @@
   description: Say why ONNX models will fail on TensorRT
   entry: onnxlint --force-exclude
   language: python
-  files: '(?i)\.onnx$'
+  files: &checked |
+    (?ix) \.onnx$
+    | (^|/) (\.?onnxlint\.toml | pyproject\.toml | config\.pbtxt)$
+    | (infer | gie | deepstream) [^/]* \.(txt | ya?ml | ini | cfg | conf)$
+    | config [^/]* \.txt$
   require_serial: true
   additional_dependencies: ["ml_dtypes!=0.7.0"]
 
@@ -24,7 +29,7 @@
   description: Build ONNX models with the real TensorRT-RTX compiler, with no GPU
   entry: onnxlint --force-exclude --confirm
   language: python
-  files: '(?i)\.onnx$'
+  files: *checked
   require_serial: true
   stages: [manual]
   additional_dependencies: [".[rtx]", "ml_dtypes!=0.7.0"]

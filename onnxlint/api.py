@@ -1,6 +1,6 @@
 """All that a rule may import. docs/writing-a-rule.md shows how to use it."""
 
-from onnxlint.analysis import kinds, masks, parsing, precision, qdq, scopes, sizes, walks, windows
+from onnxlint.analysis import kinds, masks, parsing, partitions, precision, qdq, scopes, sizes, walks, windows
 from onnxlint.analysis.cache import per_graph
 from onnxlint.analysis.shape_tensors import shape_sources
 from onnxlint.check.altering import altered
@@ -70,6 +70,7 @@ __all__ = [
     "note",
     "operators",
     "parsing",
+    "partitions",
     "per_graph",
     "precision",
     "qdq",

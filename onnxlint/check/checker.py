@@ -97,6 +97,7 @@ class Checker:
                 bound=hit.bound if claim.severity != "note" else None,
                 subject=node,
                 rewrites=hit.fixes,
+                falls_back=hit.falls_back,
                 systematic=hit.systematic,
             )
 

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from itertools import islice
-from typing import TYPE_CHECKING, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol, TypeAlias
 
+from onnxlint.analysis import folding
 from onnxlint.analysis.precision import Ranges
 from onnxlint.analysis.sizes import dim_flags, left_open
 from onnxlint.analysis.sizes.bounds import bound
@@ -14,7 +15,7 @@ from onnxlint.model.dims import Dim, Unknown
 from onnxlint.model.elements import Node, Value
 from onnxlint.model.graph import Graph
 from onnxlint.model.infer.evaluation import Evaluation
-from onnxlint.model.profile import format_shapes
+from onnxlint.model.profile import format_shapes, matches
 from onnxlint.model.search import largest_passing
 from onnxlint.targets import Gpu, Target, TargetSet, smallest_gpu
 from onnxlint.targets.claims import Claim
@@ -29,6 +30,15 @@ _MOST_INPUTS = 3
 _MOST_DIMENSIONS = 5
 
 
+class Conflict(NamedTuple):
+    """A serving config contradicts its model. `is_certain` says that the server refuses that."""
+
+    server: Literal["triton", "deepstream"]
+    config_says: str
+    model_has: str
+    is_certain: bool
+
+
 class BuildChoices(Protocol):
     """The options that rules read."""
 
@@ -40,15 +50,28 @@ class BuildChoices(Protocol):
     def memory_limit(self) -> int | None: ...
     @property
     def plugins(self) -> Sequence[str]: ...
+    @property
+    def has_plugin_library(self) -> bool: ...
+    @property
+    def runtime(self) -> str: ...
+    @property
+    def strongly_typed(self) -> bool: ...
+    @property
+    def layer_precisions(self) -> Mapping[str, str]: ...
+    @property
+    def conflicts(self) -> Sequence[Conflict]: ...
 
 
 class Context:
     """One model, checked for all targets at once.
 
     precision: the builder flags given with --precision, from "fp16", "bf16" and "int8". They have an effect
-        only where `target.weakly_typed`.
+        only where `target.weakly_typed`. With `strongly_typed` there are none, and `asked_precision` keeps them.
+    runtime: "tensorrt" or "onnxruntime".
+    conflicts: where a serving config contradicts the model.
     memory_limit: --memory-limit in bytes.
     plugins: the operator names that the user's own plugins provide.
+    has_plugin_library: the build loads a library, which may provide others.
     ranges: the least and greatest value of each float tensor on the samples that --inputs gave.
     """
 
@@ -57,7 +80,11 @@ class Context:
     ) -> None:
         self.graph = graph
         self.targets = tuple(targets)
-        self.precision = frozenset(options.precision)
+        self.strongly_typed, self.asked_precision = options.strongly_typed, frozenset(options.precision)
+        self.precision = frozenset() if self.strongly_typed else self.asked_precision
+        self.runtime, self.conflicts = options.runtime, options.conflicts
+        self.has_plugin_library = options.has_plugin_library
+        self._layer_precisions = options.layer_precisions
         self.memory_limit = options.memory_limit
         self.plugins = frozenset(options.plugins)
         self._specs = options.targets
@@ -65,6 +92,15 @@ class Context:
 
     def targets_in(self, *sets: TargetSet) -> list[Target]:
         return [target for target in self.targets if any(chosen.matches(target) for chosen in sets)]
+
+    def may_narrow(self, node: Node) -> bool:
+        """Whether --fp16 lets the builder run an FP32 node in FP16: no layer precision holds it in FP32."""
+        fitting = (to for name, to in self._layer_precisions.items() if matches(name, node.label))
+        return "fp16" in self.precision and self._layer_precisions.get(node.label, next(fitting, None)) != "fp32"
+
+    def is_stored(self, value: Value) -> bool:
+        """Whether the parser gets it as an initializer or a Constant. ONNX Runtime folds constants first."""
+        return value.tensor is not None or (self.runtime == "onnxruntime" and value in folding.constants(self.graph))
 
     def gpu(self, target: Target) -> Gpu | None:
         """The GPU with the least memory that was named for a target. None for an `sm_` number."""

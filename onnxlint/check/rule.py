@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Sequence
 from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
+from onnxlint.results.findings import Device
 from onnxlint.results.hazard import Hazard
 from onnxlint.targets.claims import Claim
 
@@ -27,6 +28,7 @@ class Hit(NamedTuple):
     undecided: the check could not be made, so this is a note and the verdict is "unknown".
     even_if_dead: only "parse" claims apply to a node that no output needs, unless this is set.
     bound: for an undecided limit, where it is reached. If no real input gets there, the verdict is left alone.
+    falls_back: the node, and those that are `related`, don't run on the "dla" or in the "provider".
     systematic: a quantizer made this choice wherever it could, so the rule's hits are reported as one finding.
     """
 
@@ -39,6 +41,7 @@ class Hit(NamedTuple):
     undecided: bool = False
     even_if_dead: bool = False
     bound: Bound | None = None
+    falls_back: Device | None = None
     systematic: bool = False
 
 

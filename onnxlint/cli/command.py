@@ -37,11 +37,13 @@ INTERRUPTED = 130
 def main(**given: Any) -> None:
     """Say why ONNX models will fail on TensorRT, where, and how to fix it. No GPU is needed.
 
-    Each PATH is a model or a folder of models. The default is the current folder.
+    Each PATH is a model, a folder of models, or a Triton or DeepStream config. The default is the current folder.
+    The flags of trtexec work too.
 
     \b
       onnxlint model.onnx --target t4@rtx --target orin@jetpack-6.2
       onnxlint --target sm_75 --confirm
+      onnxlint --onnx=model.onnx --fp16 --useDLACore=0 --allowGPUFallback
     """
     gc.set_threshold(500_000)  # by default, collecting takes a third of the time on a large graph and frees nothing
     defer_onnx()
@@ -103,6 +105,7 @@ def _lint(given: dict[str, Any]) -> int:
     given = {name: None if value == () else value for name, value in given.items()}
     builder = ConfirmOptions(**read_layer(BUILDER_OPTIONS, {name: given.pop(name) for name in BUILDER_OPTIONS}))
     given["confirm"] = given["confirm"] or bool(builder.pythons or builder.trtexec or builder.reproducer)
+    given["has_plugin_library"] = bool(builder.plugin_libraries) or None
     given["paths"] = given["paths"] or "."
     given["sarif_fixes"] = not given.pop("no_sarif_fixes") and any(each.format == "sarif" for each in destinations)
     with redirect_stdout(sys.stderr):  # a rule that prints must not spoil the report

@@ -10,6 +10,8 @@ import click
 from onnxlint.config.builder import ConfirmOptions
 from onnxlint.config.declaration import HEADINGS, LOOK_UP, REPORTS, Flag, declared
 from onnxlint.config.options import OPTIONS
+from onnxlint.config.trtexec import read_command
+from onnxlint.errors import UsageError
 from onnxlint.report import FORMATS
 
 Command = Callable[..., None]
@@ -47,6 +49,20 @@ class _Option(click.Option):
 
 
 class GroupedCommand(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """trtexec's flags are taken out first, so that --help needn't list them."""
+        try:
+            command = read_command(args)
+        except UsageError as error:
+            raise click.UsageError(str(error), ctx) from None
+        rest = super().parse_args(ctx, command.rest)
+        given = ctx.params
+        if command.choices:
+            precision = (*given["precision"], *command.choices["precision"])
+            given |= {name: value for name, value in command.choices.items() if given.get(name) is None}
+            given |= {"precision": precision, "plugin_libraries": (*given["plugin_libraries"], *command.libraries)}
+        return rest
+
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         groups: dict[str, list[tuple[str, str]]] = {heading: [] for heading in HEADINGS}
         for parameter in self.get_params(ctx):

@@ -13,7 +13,7 @@ from onnxlint.config.table import squeezed
 from onnxlint.errors import UsageError
 from onnxlint.results.wording import plain, shorten
 
-_NAMES = ("onnxlint.toml", ".onnxlint.toml", "pyproject.toml")
+SETTINGS_NAMES = ("onnxlint.toml", ".onnxlint.toml", "pyproject.toml")
 _OUR_TABLE = re.compile(r"""^\s*\[+\s*tool\s*\.\s*["']?onnx[-_]?lint\b""", re.IGNORECASE | re.MULTILINE)
 
 
@@ -46,7 +46,7 @@ class SettingsFinder:
     def _nearest(self, folder: str) -> Settings | None:
         if folder not in self._nearest_to:
             real, parent = os.path.realpath(folder), os.path.dirname(folder)
-            files = [path for name in _NAMES if os.path.isfile(path := Path(folder, name))]
+            files = [path for name in SETTINGS_NAMES if os.path.isfile(path := Path(folder, name))]
             found = self._nearest_to.get(real) if files else None
             found = found or next(filter(None, map(_read, files)), None)
             self._nearest_to[folder] = found or (self._nearest(parent) if parent != folder else None)

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from onnxlint.config import values
 from onnxlint.config.builder import ConfirmOptions
@@ -14,6 +14,9 @@ from onnxlint.config.declaration import BUILDS, FIXING, REPORTS, RULES, TARGET, 
 from onnxlint.model.profile import Profile, Shapes
 from onnxlint.results.reports import FailOn
 from onnxlint.targets.claims import Severity
+
+if TYPE_CHECKING:
+    from onnxlint.check.context import Conflict
 
 
 def _shapes(name: str, text: str, *aliases: str) -> Shapes:
@@ -27,7 +30,7 @@ class Options:
 
     targets: tuple[str, ...] = option(
         (),
-        Flag(TARGET, "-t --target TARGET...", "ARCH[@PRODUCT[-RELEASE]], such as t4 or sm_87@trt-10.3. Repeats."),
+        Flag(TARGET, "-t --target TARGET...", "ARCH[@PRODUCT[-RELEASE]], such as t4, sm_87@trt-10.3 or all. Repeats."),
         values.target_specs,
         key="targets",
         read_setting=lambda given: values.target_specs(values.words(given)),
@@ -70,6 +73,32 @@ class Options:
         values.words,
         key="plugin-ops",
     )
+    runtime: str = option(
+        "tensorrt",
+        Flag(TARGET, "--runtime NAME", "tensorrt (default), or onnxruntime for its TensorRT provider."),
+        lambda given: values.one_of(values.text(given), values.RUNTIMES, "runtime"),
+        key="runtime",
+    )
+    exclude_ops: tuple[str, ...] = option(
+        (),
+        Flag(TARGET, "--exclude-op OP...", "ONNX Runtime's trt_op_types_to_exclude. Repeats."),
+        values.words,
+        key="exclude-ops",
+    )
+    min_subgraph_size: int = option(
+        1,
+        Flag(TARGET, "--min-subgraph-size N", "ONNX Runtime's trt_min_subgraph_size."),
+        values.whole_number,
+        key="min-subgraph-size",
+    )
+    # These have no flag of their own: trtexec's flags and serving configs give them.
+    strongly_typed: bool = option(False, read=values.switch, key="strongly-typed")
+    dla: bool = option(False)
+    gpu_fallback: bool = option(True)
+    layer_precisions: Mapping[str, str] = option({}, read=dict)
+    has_plugin_library: bool = option(False)
+    trtexec_flags: Mapping[str, bool] = option({}, read=dict)
+    conflicts: tuple[Conflict, ...] = ()
 
     select: tuple[str, ...] | None = option(
         None, Flag(RULES, "--select RULE...", "Run only these rules. Repeats."), values.rule_ids, key="select"

@@ -19,6 +19,7 @@ Word = TypeVar("Word", bound=str)
 
 FAIL_ON: tuple[FailOn, ...] = (*SEVERITIES, "never")
 PRECISIONS = ("fp32", "fp16", "bf16", "int8")
+RUNTIMES = ("tensorrt", "onnxruntime")
 _SIZE = re.compile(r"([0-9]{1,19}(?:\.[0-9]+)?) *(?:(b)|([kmgt])(?:i?b)?)?")
 _UNITS = "bkmgt"
 _MOST_SECONDS = 1_000_000
@@ -69,6 +70,19 @@ def memory_size(given: Any) -> int:
     if size <= 0:
         raise UsageError(f"can't read the memory limit '{given}'; write a size such as 4GiB or 512M")
     return size
+
+
+def whole_number(given: Any, least: int = 1) -> int:
+    if not re.fullmatch("[0-9]{1,19}", text(given)) or int(given) < least:
+        raise UsageError(f"must be a whole number from {least} up, not '{given}'")
+    return int(given)
+
+
+def switch(given: Any) -> bool:
+    word = str(given).strip().lower()
+    if word not in ("true", "false", "1", "0"):
+        raise UsageError(f"must be true or false, not '{given}'")
+    return word in ("true", "1")
 
 
 def path(given: Any) -> Path:

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import NoReturn, Self
+from typing import TYPE_CHECKING, NoReturn, Self
 
 from onnxlint.config.options import Options
 from onnxlint.confirm import judge, weight_files
@@ -21,6 +21,9 @@ from onnxlint.model.graph import Graph
 from onnxlint.native.progress import Progress
 from onnxlint.results.reports import Build, ModelReport
 from onnxlint.targets import Target
+
+if TYPE_CHECKING:
+    from onnxlint.confirm.engines import EngineBuilder
 
 _ASSUMED_SHAPE_VALUE = 2
 
@@ -83,7 +86,13 @@ class Confirmer:
             return Build("skipped", summary=_sentence(f"it can't be built: {problem}"))
         request, notes = _request(graph, target, builder, options)
         on_progress = self._progress.update if self._progress.enabled else None
-        tried = attempt(graph, builder, request, on_progress)
+        engines = _engine_builder(graph, report, target, builder)
+        if engines is not None and not report.engine_nodes[target.name]:
+            return Build("built", summary="ONNX Runtime gives TensorRT nothing to build.")
+        tried = attempt(graph, engines or builder, request, on_progress)
+        for node, reason in engines.refused.items() if engines else ():
+            message = f"The parser refuses this node too, so it falls back: {reason}"
+            judge.add_failure(report, [target.name], "speed", [node], message, severity="warning")
         result = tried.result
         build = Build(result.outcome, builder=describe(builder.info()), details=[*notes, *tried.details])
         build.seconds = round(result.seconds, 3)
@@ -95,7 +104,10 @@ class Confirmer:
             from onnxlint.confirm.diagnosis import Diagnosis
 
             path = self._reproducer_path(graph, target)
-            Diagnosis(graph, report, target, builder, tried, options, earlier, path, on_progress).complete(build)
+            within = engines.failed if engines else ()
+            Diagnosis(graph, report, target, builder, tried, options, earlier, path, on_progress, within).complete(
+                build
+            )
         elif result.outcome == "timeout":
             build.summary = f"The builder gave {result.reason}, so nothing is confirmed."
             advice = "Allow it more time with --timeout."
@@ -117,11 +129,20 @@ class Confirmer:
         return path
 
 
+def _engine_builder(graph: Graph, report: ModelReport, target: Target, builder: Builder) -> "EngineBuilder | None":
+    """None if the file is built whole: without ONNX Runtime, or to confirm that no runtime can read it."""
+    if target.name not in report.engine_nodes or judge.predictions(report, target.name, ["parse"]):
+        return None
+    from onnxlint.confirm.engines import EngineBuilder
+
+    return EngineBuilder(builder, graph, report.engine_nodes[target.name])
+
+
 def _request(graph: Graph, target: Target, builder: Builder, options: Options) -> tuple[BuildRequest, list[str]]:
     inputs = {value.name for value in graph.inputs}
     values = options.builder.shape_values
     notes = [f"--shape-values names '{name}', which is not an input." for name in values if name not in inputs]
-    precisions = [name.lower() for name in options.precision if target.weakly_typed]
+    precisions = [name.lower() for name in options.precision if target.weakly_typed and not options.strongly_typed]
     precisions = [name for name in precisions if name != "fp32"]
     if "int8" in precisions and not graph.nodes_of("DequantizeLinear") and not isinstance(builder, Trtexec):
         precisions.remove("int8")
@@ -135,6 +156,8 @@ def _request(graph: Graph, target: Target, builder: Builder, options: Options) -
         precisions=tuple(precisions),
         workspace=options.memory_limit,
         dla_core=0 if target.dla else None,
+        gpu_fallback=options.gpu_fallback,
+        strongly_typed=options.strongly_typed,
         plugin_libraries=tuple(map(_library_path, options.builder.plugin_libraries)),
     )
     return request, notes

@@ -40,6 +40,8 @@ class Diagnosis:
     """The nodes that failed on other targets, which are the first to try. This one's are added."""
     reproducer_path: Path | None
     on_progress: OnProgress | None
+    within: Sequence[Node] = ()
+    """The engine that failed, if the model was not built whole."""
 
     def complete(self, build: Build) -> None:
         """Fill in the build's nodes and summary, and bring the report's findings in line with it."""
@@ -77,7 +79,7 @@ class Diagnosis:
                 cutter = Cutter(self.graph, self.attempt.profile)
                 request, result = self.attempt.request, self.attempt.result
                 reducer = Reducer(cutter, self.builder, request, result, Path(folder), self.on_progress)
-                reduction = reducer.reduce(self._suspects(blamed, expected), blamed.region, budget)
+                reduction = reducer.reduce(self._suspects(blamed, expected), blamed.region, budget, self.within)
                 if self.reproducer_path:
                     saved.append(self._save(reducer, reduction, self.reproducer_path))
         elif self.reproducer_path:

@@ -98,7 +98,7 @@ class Profile:
         chosen: dict[str, str] = {}
         misfits: dict[str, str] = {}
         for given in sorted(self.opt, key=lambda name: "*" not in name):  # an exact name wins
-            names = [name for name in inputs if _matches(given, name)]
+            names = [name for name in inputs if matches(given, name)]
             fitting = [name for name in names if self._fits(given, inputs[name])]
             chosen.update(dict.fromkeys(fitting, given))
             if not names:
@@ -123,6 +123,7 @@ class Profile:
         )
 
 
-def _matches(given: str, name: str) -> bool:
+def matches(given: str, name: str) -> bool:
+    """As in trtexec, a name may hold one `*`."""
     head, star, tail = given.partition("*")
     return given == name or (bool(star) and name.startswith(head) and name[len(head) :].endswith(tail))

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from onnxlint.check.checker import Checker
 from onnxlint.check.registry import Registry, load_rules
+from onnxlint.config import trtexec
 from onnxlint.config.declaration import Layer
 from onnxlint.config.discovery import unfixed_path
 from onnxlint.config.files import SettingsFinder
@@ -15,21 +17,27 @@ from onnxlint.config.options import OPTIONS, Options
 from onnxlint.config.policy import Policy
 from onnxlint.config.settings import Settings
 from onnxlint.config.table import blaming
+from onnxlint.errors import UsageError
 from onnxlint.pipeline.shortfalls import ShapeSource
 from onnxlint.results.reports import RunReport
 from onnxlint.targets import select_targets
 
 if TYPE_CHECKING:
+    from onnxlint.config.serving.deployment import Deployment
     from onnxlint.confirm.from_log import BuildLog
     from onnxlint.pipeline.sampling import Sampling
 
 
 class Plan(NamedTuple):
+    """`unchosen` has the other rules, where nodes may fall back: which do is no matter of what is reported."""
+
     options: Options
     checker: Checker
     policy: Policy
     shape_source: ShapeSource | None = None
     sampling: Sampling | None = None
+    deployment: Deployment | None = None
+    unchosen: Checker | None = None
 
 
 class Planner:
@@ -57,31 +65,43 @@ class Planner:
         registry.chosen(flags.get("select"), flags.get("ignore", ()))
         report.rules = list(registry.rules.values())
 
-    def plan(self, path: Path) -> Plan:
+    def plan(self, path: Path, deployment: Deployment | None = None) -> Plan:
         settings = self._finder.for_model(path)
         names = {path, unfixed_path(path)}  # a fixed model is for the same targets and shapes as its original
         sections = tuple(n for n, section in enumerate(settings.sections) if any(map(section.paths.matches, names)))
-        if (settings, sections) not in self._plans:
+        if (key := (settings, sections, deployment)) not in self._plans:
             layers = [settings.choices, *(settings.sections[number].choices for number in sections), self._flags]
-            made = self._make(settings, Options().under(*layers))
-            self._plans[settings, sections] = made._replace(shape_source=_shape_source(settings, sections, layers))
-        plan = self._plans[settings, sections]
+            made = self._make(settings, Options().under(deployment.choices if deployment else {}, *layers))
+            self._plans[key] = made._replace(
+                shape_source=_shape_source(settings, sections, layers), deployment=deployment
+            )
+        plan = self._plans[key]
         if not settings.suppressions:
             return plan
         suppressions = [s for s in settings.suppressions if s.paths is None or any(map(s.paths.matches, names))]
         return plan._replace(policy=plan.policy._replace(suppressions=suppressions))
 
     def _make(self, settings: Settings, options: Options) -> Plan:
-        targets, notices = select_targets(options.targets, self._installed)
-        strong = [target.name for target in targets if not target.weakly_typed]
+        specs, without_dla = _on_dla(options.targets) if options.dla else (options.targets, [])
+        options = replace(options, targets=specs)
+        targets, notices = select_targets(specs, self._installed)
+        notices += [*without_dla, *trtexec.notices(options.trtexec_flags, targets)]
+        if options.runtime != "onnxruntime" and (options.exclude_ops or options.min_subgraph_size > 1):
+            notices.append(
+                "Excluded operators and the least subgraph size have no effect without --runtime onnxruntime."
+            )
+        strong = [target.name for target in targets if options.strongly_typed or not target.weakly_typed]
         if options.precision and strong:
             notices.append(f"--precision has no effect on {', '.join(strong)}: there the model's own types decide.")
         self._report.notices += [notice for notice in notices if notice not in self._report.notices]
         rules = self._registry(settings).chosen(options.select, options.ignore)
+        may_fall_back = options.runtime == "onnxruntime" or any(target.dla for target in targets)
+        others = [rule for rule in self._registry(settings).rules.values() if may_fall_back and rule not in rules]
         return Plan(
             self._log.complete(options) if self._log else options,
             Checker(rules, targets),
             Policy(options.severity, (), options.fail_on),
+            unchosen=Checker(others, targets) if may_fall_back else None,
         )
 
     def _registry(self, settings: Settings) -> Registry:
@@ -100,6 +120,21 @@ class Planner:
             self._report.problems += [line for line in registry.problems if line not in self._report.problems]
             self._registries[settings] = registry
         return self._registries[settings]
+
+
+def _on_dla(specs: Sequence[str]) -> tuple[tuple[str, ...], list[str]]:
+    """The targets' DLAs, and a notice for each target that has none. With no target, it is Orin's."""
+    chosen, notices = [], []
+    for spec in specs or ("orin",):
+        hardware, at, software = spec.partition("@")
+        wanted = spec if hardware.strip().lower().endswith("dla") else f"{hardware}-dla{at}{software}"
+        try:
+            select_targets(wanted)
+        except UsageError as error:
+            wanted = spec
+            notices.append(f"The build asks for the DLA, but the GPU was checked for {error}")
+        chosen.append(wanted)
+    return tuple(chosen), notices
 
 
 def _shape_source(settings: Settings, sections: Sequence[int], layers: Sequence[Layer]) -> ShapeSource | None:

@@ -6,6 +6,7 @@ import gc
 import os
 from collections.abc import Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -16,6 +17,7 @@ from onnxlint.config.declaration import Layer
 from onnxlint.config.discovery import find_models, fixed_path, is_tail
 from onnxlint.config.files import SettingsFinder
 from onnxlint.config.options import Options
+from onnxlint.config.serving.finder import DeploymentFinder
 from onnxlint.errors import OnnxlintError, UsageError
 from onnxlint.model.graph import Graph
 from onnxlint.model.loader import ModelFile
@@ -30,6 +32,7 @@ from onnxlint.results.reports import ModelReport, RunReport
 from onnxlint.results.wording import unexpected
 
 if TYPE_CHECKING:
+    from onnxlint.config.serving.deployment import Deployment
     from onnxlint.confirm.confirmer import Confirmer
     from onnxlint.confirm.from_log import BuildLog
     from onnxlint.native.runtime import Runtime
@@ -53,6 +56,7 @@ class Run:
         self._finder = SettingsFinder(given.config, given.isolated)
         self._stack = stack
         self._report = Report()
+        self._deployments = DeploymentFinder(self._finder, self._report, is_hook=given.force_exclude)
         self._baselines = Baselines(given.update_baseline)
         self._sources = SourceFinder()
         self._misfits: dict[ShapeSource, list[dict[str, str]]] = {}
@@ -84,8 +88,9 @@ class Run:
             raise UsageError("fixing and confirming need a file; save the model first")
         return self._over([IN_MEMORY], content)
 
-    def over_paths(self, roots: list[Path]) -> Report:
-        found = find_models(roots, self._report.problems, required=self._log is None)
+    def over_paths(self, given: list[Path]) -> Report:
+        roots = self._deployments.resolve(given)
+        found = find_models(roots, self._report.problems, required=bool(roots) and self._log is None)
         if self._log is not None:
             from onnxlint.confirm.from_log import logged_models
 
@@ -110,7 +115,9 @@ class Run:
 
     def _over(self, paths: list[Path], content: bytes | None = None, roots: Sequence[Path] = ()) -> Report:
         # Every settings file and baseline is read before any model is built or rewritten.
-        plans = {path: self._planner.plan(path) for path in paths}
+        plans = {
+            path: self._planner.plan(path, None if content else self._deployments.for_model(path)) for path in paths
+        }
         self._baselines.read(plan.options.baseline for plan in plans.values())
         outputs = self._fix_outputs(paths)
         existing = set(filter(os.path.lexists, paths if outputs else ()))
@@ -151,6 +158,8 @@ class Run:
             graph = Graph(ModelFile(path, content), plan.options.profile)
             if plan.options.inputs is not None:
                 graph, plan = self._sampled(graph, plan, plan.options.inputs)
+            if plan.deployment is not None:
+                graph, plan = _deployed(graph, plan, plan.deployment)
             return self._file(graph, plan, may_fix)
         except Exception as error:
             return ModelReport(str(path), tuple(target.name for target in plan.checker.targets), error=_cause(error))
@@ -206,6 +215,8 @@ class Run:
             unsized = plan.checker.check(Graph(graph.file), plan.options) if graph.profile else report
             report.sizes = accepted_sizes(graph, unsized.findings)
         add_size_notices(graph, report)
+        if plan.deployment is not None:
+            report.notices += [f"It is checked as {plan.deployment.name} serves it.", *plan.deployment.notices]
         if plan.options.show_fusion:
             _add_fusion(graph, plan, report)
         if log is not None:
@@ -225,11 +236,25 @@ class Run:
 
 def _checked(graph: Graph, plan: Plan) -> ModelReport:
     if plan.sampling is None:
-        return plan.checker.check(graph, plan.options)
-    ranges = plan.sampling.ranges(graph)
-    report = plan.checker.check(graph, plan.options, ranges=ranges)
-    plan.sampling.record(graph, ranges, report)
+        report = plan.checker.check(graph, plan.options)
+    else:
+        ranges = plan.sampling.ranges(graph)
+        report = plan.checker.check(graph, plan.options, ranges=ranges)
+        plan.sampling.record(graph, ranges, report)
+    if plan.unchosen is not None:
+        from onnxlint.pipeline.fallback import add_fallbacks
+
+        add_fallbacks(graph, report, plan.options, plan.checker, plan.unchosen)
     return report
+
+
+def _deployed(graph: Graph, plan: Plan, deployment: Deployment) -> tuple[Graph, Plan]:
+    """With the serving config's sizes, unless flags, settings or samples gave some."""
+    options = replace(plan.options, conflicts=tuple(deployment.conflicts(graph)))
+    if not options.profile and (dims := deployment.dims(graph)):
+        options = options.under({"dims": dims})
+        graph = Graph(graph.file, options.profile)
+    return graph, plan._replace(options=options)
 
 
 def _can_check_fixes(plan: Plan) -> bool:
@@ -244,6 +269,7 @@ def _cause(error: Exception) -> str:
 def _let_go(graph: Graph, report: ModelReport) -> None:
     """Take from the graph all that reports need, so that a folder of models never sits in memory."""
     add_pictures(graph, report.findings)
+    report.engine_nodes = {}
     report.findings = merged(report.findings)
     for finding in (*report.findings, *(entry.finding for entry in report.suppressed)):
         finding.subject, finding.rewrites = None, ()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import asdict
-from typing import Any
+from typing import Any, NamedTuple
 
 from onnxlint.report import View
 from onnxlint.results.findings import Finding
@@ -39,12 +39,22 @@ def _model(model: ModelReport) -> dict[str, Any]:
         entry["builds"] = {target: asdict(build) for target, build in model.builds.items()}
     if model.sizes is not None:
         entry["accepts"] = model.sizes.axes
+    for key, by_target in (("partitions", model.partitions), ("dla", model.dla)):
+        if by_target is not None:
+            entry[key] = {target: _with_records(each, "causes") for target, each in by_target.items()}
+    if upgrades := model.upgrades:
+        entry["upgrades"] = [_with_records(upgrade, "changes") for upgrade in upgrades]
     if model.fusion is not None:
         entry |= {"fusion": model.fusion, "foreign_nodes": model.foreign_nodes}
     if model.repair is not None:
         result = model.repair.result
         entry["repair"] = model.repair.to_json() | {"result": result and _model(result)}
     return entry
+
+
+def _with_records(record: NamedTuple, listed: str) -> dict[str, Any]:
+    """A named tuple, of which one field is a list of others."""
+    return record._asdict() | {listed: [each._asdict() for each in getattr(record, listed)]}
 
 
 def _finding(finding: Finding) -> dict[str, Any]:

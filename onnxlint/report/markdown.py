@@ -81,6 +81,7 @@ def _cells(model: ModelReport, targets: Sequence[str]) -> Iterator[str]:
 
 
 def _details(model: ModelReport, view: View) -> Iterator[str]:
+    yield from map(_sentence, model.overview)
     for cause in causes(shown(model.findings, view)):
         yield f"#### {cause.lead.severity}: {code(cause.lead.rule)}"
         yield "\n".join(f"- {line}" for line in _cause(cause))

@@ -54,11 +54,13 @@ def _model(page: Page, model: ModelReport, title: str = "") -> None:
     has_extras = (
         model.builds or model.sizes or model.fusion is not None or model.notices or model.suppressed or has_changes
     )
-    if not (found or has_extras or title) and set(model.verdicts.values()) == {"clean"}:
+    if not (found or has_extras or title or model.overview) and set(model.verdicts.values()) == {"clean"}:
         page.add(0, f"{model.path}:", f"clean on {', '.join(model.targets)}", "clean")
         return
     page.gap()
     page.add(0, model.path, title, "title")
+    for line in model.overview:
+        page.add(1, "", line)
     for cause in found:
         _cause(page, cause)
         page.gap()

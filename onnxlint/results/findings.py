@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from onnxlint.model.elements import Node
 
 Safety: TypeAlias = Literal["safe", "unsafe"]
+#: What a node may fall back from: the DLA, or ONNX Runtime's TensorRT provider.
+Device: TypeAlias = Literal["dla", "provider"]
 
 #: The rule of a failure that a real build found and no rule predicted.
 BUILD_FAILURE = "build-failure"
@@ -82,6 +84,7 @@ class Finding:
     subject: Node | None = field(default=None, repr=False, compare=False)
     rewrites: Sequence[Any] = field(default=(), repr=False, compare=False)
     bound: Bound | None = field(default=None, repr=False, compare=False)
+    falls_back: Device | None = field(default=None, repr=False, compare=False)
     cut: tuple[str, ...] = ()
     systematic: bool = field(default=False, repr=False, compare=False)
 

@@ -16,6 +16,7 @@ class Hazard:
     builder_messages: what the builder prints. In a log, "..." and a number match anything.
     help: what to change, in the PyTorch source or the export.
     fixable: whether hits may carry fixes.
+    fails_any_runtime: the fault is not TensorRT's alone, so under ONNX Runtime a finding stays as it is.
     movable: the node is sound, and only the target can't take it. So --fix may cut it off, with all that follows it.
     """
 
@@ -25,6 +26,7 @@ class Hazard:
     builder_messages: ClassVar[Sequence[str]] = ()
     help: ClassVar[str] = ""
     fixable: ClassVar[bool] = False
+    fails_any_runtime: ClassVar[bool] = False
     movable: ClassVar[bool] = False
 
     def table_cases(self) -> Iterable[Case]:

@@ -5,13 +5,18 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias
 
 from onnxlint.results.findings import Finding, Suppressed
 from onnxlint.results.hazard import Hazard
 from onnxlint.results.logs import LogReport
+from onnxlint.results.partitions import DlaPlacement, Partition, summaries
 from onnxlint.results.repairs import Repair
+from onnxlint.results.upgrades import Upgrade, upgrades
 from onnxlint.targets.claims import SEVERITIES
+
+if TYPE_CHECKING:
+    from onnxlint.model.elements import Node
 
 Verdict: TypeAlias = Literal["fails", "risky", "unknown", "clean"]
 Outcome: TypeAlias = Literal["built", "failed", "crashed", "timeout", "skipped"]
@@ -77,6 +82,8 @@ class ModelReport:
     suppressed: the findings that the settings or the baseline took out of `findings`.
     fail_on: the least severity that gives exit status 1.
     ranges: with --inputs, those of the tensors that were computed, in the order of their nodes.
+    partitions, dla: by target, what runs in ONNX Runtime's engines or on the DLA, and what falls back.
+    engine_nodes: the engines' nodes themselves. They are dropped once the model has been dealt with.
     """
 
     path: str
@@ -93,6 +100,21 @@ class ModelReport:
     fail_on: FailOn = "error"
     sizes: AcceptedSizes | None = None
     ranges: list[TensorRange] = field(default_factory=list, repr=False)
+    partitions: dict[str, Partition] | None = None
+    dla: dict[str, DlaPlacement] | None = None
+    engine_nodes: dict[str, list[list[Node]]] = field(default_factory=dict, repr=False, compare=False)
+
+    @property
+    def upgrades(self) -> list[Upgrade]:
+        """What differs between the releases that are named for one architecture."""
+        known = [entry.finding for entry in self.suppressed if entry.by == "baseline"]
+        return [] if self.error else list(upgrades(self.targets, [*self.findings, *known]))
+
+    @property
+    def overview(self) -> list[str]:
+        """The sentences with which a report opens."""
+        placed = [*summaries(self.dla or {}), *summaries(self.partitions or {})]
+        return placed + [upgrade.summary for upgrade in self.upgrades]
 
     @property
     def verdicts(self) -> dict[str, Verdict]:

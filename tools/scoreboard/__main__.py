@@ -4,7 +4,7 @@ import click
 
 from tools.fp16 import score as fp16
 from tools.fusion import precision_search, score
-from tools.scoreboard import agreement, classic, field_reports, quantized, repairs, sizes
+from tools.scoreboard import agreement, classic, field_reports, partitions, quantized, repairs, sizes
 
 
 @click.group()
@@ -19,6 +19,7 @@ main.add_command(score.main, "fusion")
 main.add_command(precision_search.main, "precision-search")
 main.add_command(field_reports.main, "field")
 main.add_command(quantized.main, "quantized")
+main.add_command(partitions.main, "partitions")
 main.add_command(repairs.main, "repairs")
 main.add_command(sizes.main, "sizes")
 

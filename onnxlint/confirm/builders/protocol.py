@@ -39,6 +39,9 @@ class BuildRequest:
     parse_only: bool = False
     """Stop after parsing; "built" then means that the model parsed."""
     list_layers: bool = False
+    strongly_typed: bool = False
+    gpu_fallback: bool = True
+    """Whether the layers that the DLA can't run may go to the GPU."""
 
 
 @dataclass(frozen=True)

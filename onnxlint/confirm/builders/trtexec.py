@@ -109,7 +109,9 @@ def arguments(request: BuildRequest, info: BuilderInfo) -> tuple[list[str], list
     if request.workspace is not None:
         flags.append(f"--memPoolSize=workspace:{math.ceil(request.workspace / MIB)}")
     if request.dla_core is not None:
-        flags += [f"--useDLACore={request.dla_core}", "--allowGPUFallback"]
+        flags += [f"--useDLACore={request.dla_core}", *["--allowGPUFallback"] * request.gpu_fallback]
+    if request.strongly_typed and release >= (9, 0):
+        flags.append("--stronglyTyped")
     flags += [f"--{_plugin_flag(path, release)}={path}" for path in request.plugin_libraries]
     if request.verbose_log:
         flags += ["--verbose", "--profilingVerbosity=detailed"]

@@ -176,7 +176,7 @@ class Driver:
         builder = self.create_builder()
         self.load_plugins(builder, request["plugin_libraries"])
         config = self.configure(builder, request, result["notes"])
-        network = builder.create_network(self.network_flags())
+        network = builder.create_network(self.network_flags(request["strongly_typed"]))
         parser = self.trt.OnnxParser(network, self.logger)
 
         self.channel.send("stage", text="parse")
@@ -222,10 +222,11 @@ class Driver:
         names = [] if self.is_rtx else [name.upper() for name in request["precisions"]]
         return [name for name in names if hasattr(self.trt.BuilderFlag, name)]
 
-    def network_flags(self) -> int:
+    def network_flags(self, strongly_typed: bool) -> int:
         """8.6 needs the explicit-batch bit. Later releases ignore it or, from 11, don't have it."""
-        flag = getattr(self.trt.NetworkDefinitionCreationFlag, "EXPLICIT_BATCH", None)
-        return 0 if flag is None else 1 << int(flag)
+        names = ["EXPLICIT_BATCH", *["STRONGLY_TYPED"] * strongly_typed]
+        flags = [getattr(self.trt.NetworkDefinitionCreationFlag, name, None) for name in names]
+        return sum(1 << int(flag) for flag in flags if flag is not None)
 
     def configure(self, builder: Any, request: dict[str, Any], notes: list[str]) -> Any:
         trt = self.trt
@@ -248,6 +249,8 @@ class Driver:
             config.profiling_verbosity = trt.ProfilingVerbosity.DETAILED
         if request["dla_core"] is not None:
             self.use_dla(builder, config, request["dla_core"], flags)
+            if not request["gpu_fallback"]:
+                config.clear_flag(trt.BuilderFlag.GPU_FALLBACK)
         return config
 
     def use_dla(self, builder: Any, config: Any, core: int, flags: list[str]) -> None:

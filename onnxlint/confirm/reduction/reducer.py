@@ -70,23 +70,24 @@ class Reducer:
         # The parser reads every node, but the builder drops those that no output needs.
         self.keep_dead = failure.stage == "parse"
 
-    def reduce(self, suspects: Sequence[Sequence[Node]], region: Sequence[Node], budget: float) -> Reduction:
-        """Try each group of `suspects`, then `region`, then the whole graph, and shrink the first to fail.
+    def reduce(
+        self, suspects: Sequence[Sequence[Node]], region: Sequence[Node], budget: float, within: Sequence[Node] = ()
+    ) -> Reduction:
+        """Try each group of `suspects`, then `region`, then `within` or the whole graph, and shrink the first to fail.
 
         Each failing trial is recorded as it is made, so the best so far survives the end of the budget.
         """
         started = time.monotonic()
         self._deadline = started + budget
         try:
-            self._search(suspects, region)
+            self._search(suspects, region, _operators(within or self.cutter.graph.nodes))
             shrink(self._best, self._fails)
             ran_out = False
         except _OutOfTime:
             ran_out = True
         return Reduction(self._best, ran_out, self._builds, time.monotonic() - started)
 
-    def _search(self, suspects: Sequence[Sequence[Node]], region: Sequence[Node]) -> None:
-        everything = _operators(self.cutter.graph.nodes)
+    def _search(self, suspects: Sequence[Sequence[Node]], region: Sequence[Node], everything: list[Node]) -> None:
         around = (_neighbourhood(self.cutter.graph, group) for group in suspects)
         starts = chain(suspects, around, _slices(region or everything), _slices(everything))
         for start in map(_operators, starts):

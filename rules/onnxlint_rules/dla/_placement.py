@@ -13,6 +13,7 @@ from onnxlint.api import (
     Value,
     format_shape,
     kinds,
+    partitions,
     per_graph,
     trt,
     volume,
@@ -51,7 +52,7 @@ class Fallback(NamedTuple):
 def placement(graph: Graph) -> dict[Node, Fallback | None]:
     """The nodes that run a layer, in order, each with why it falls back, or None if it runs on the DLA."""
     at = graph.at("max")
-    return {node: _fallback(node, at) for node in graph.main.nodes if _runs_a_layer(node, at)}
+    return {node: _fallback(node, at) for node in partitions.layers(graph)}
 
 
 def fallbacks(ctx: Context, cause: Cause) -> dict[Node, str]:
@@ -60,31 +61,19 @@ def fallbacks(ctx: Context, cause: Cause) -> dict[Node, str]:
 
 def hits(ctx: Context, cause: Cause) -> Iterator[Hit]:
     for node, reason in fallbacks(ctx, cause).items():
-        yield Hit(node, f"it falls back to the GPU: {reason}.")
+        yield Hit(node, f"it falls back to the GPU: {reason}.", falls_back="dla")
 
 
 def one_hit(nodes: Sequence[Node], reason: str, claims: Sequence[Claim] | None = None) -> Iterator[Hit]:
     """For a cause that takes much of the model: a hit at the first node, with the others as related."""
     if nodes:
         subject = "it falls" if len(nodes) == 1 else f"it and {len(nodes) - 1:,} more fall"
-        yield Hit(nodes[0], f"{subject} back to the GPU: {reason}.", claims, related=nodes[1:])
+        yield Hit(nodes[0], f"{subject} back to the GPU: {reason}.", claims, related=nodes[1:], falls_back="dla")
 
 
 def activations(node: Node, at: Evaluation) -> list[Value]:
     """The tensors that a layer reads and writes when it runs."""
-    return [value for value in (*node.operands, *node.results) if not _is_folded(value, at)]
-
-
-def _is_folded(value: Value, at: Evaluation) -> bool:
-    return value.is_shape_tensor or not at[value].from_data
-
-
-def _runs_a_layer(node: Node, at: Evaluation) -> bool:
-    if not node.live or node.op in (*kinds.RENAMES, "Shape", "Size"):
-        return False
-    if node.op in kinds.CASTS and {node.data.dtype, node.result.dtype} <= {"float16", "float32"}:
-        return False
-    return not all(_is_folded(value, at) for value in node.results)
+    return [value for value in (*node.operands, *node.results) if not partitions.is_folded(value, at)]
 
 
 def _fallback(node: Node, at: Evaluation) -> Fallback | None:

@@ -33,4 +33,4 @@ class DlaOperator(Rule):
             if node.op in DISPUTED:
                 yield Hit(node, f"it may fall back to the GPU: NVIDIA's documents disagree on {node.op}, or omit it.")
             else:
-                yield Hit(node, f"it falls back to the GPU: {reason}.", help=ADVICE.get(node.op))
+                yield Hit(node, f"it falls back to the GPU: {reason}.", help=ADVICE.get(node.op), falls_back="dla")

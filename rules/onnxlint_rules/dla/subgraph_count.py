@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 
-from onnxlint.api import Context, Hit, Node, Rule
+from onnxlint.api import Context, Hit, Rule, partitions
 from onnxlint_rules.dla._placement import DISPUTED, FALLS_BACK, placement
 
 MOST_LOADABLES = 16
@@ -22,19 +22,8 @@ class DlaSubgraphCount(Rule):
 
     def check_graph(self, ctx: Context) -> Iterator[Hit]:
         placed = placement(ctx.graph)
-        # For each node: the runs begun on the way to it, and whether the last of them has ended.
-        progress: dict[Node | None, tuple[int, bool]] = {}
-        first_over = None
-        for node in ctx.graph.main.nodes:
-            sources = (value.producer for value in (*node.operands, *node.captures) if value.info.from_data)
-            runs, ended = max((progress.get(source, (0, True)) for source in sources), default=(0, True))
-            if node in placed:
-                on_dla = placed[node] is None or node.op in DISPUTED
-                runs, ended = runs + (on_dla and ended), not on_dla
-            progress[node] = runs, ended
-            if runs > MOST_LOADABLES and first_over is None:
-                first_over = node
-        if first_over:
-            total = max(runs for runs, _ in progress.values())
-            message = f"the model needs at least {total:,} DLA subgraphs and a core holds {MOST_LOADABLES}"
-            yield Hit(first_over, f"{message}; this node begins one too many.")
+        refused = {node: found.cause for node, found in placed.items() if found and node.op not in DISPUTED}
+        pieces = partitions.subgraphs(ctx.graph, refused).pieces
+        if len(pieces) > MOST_LOADABLES:
+            message = f"the model needs at least {len(pieces):,} DLA subgraphs and a core holds {MOST_LOADABLES}"
+            yield Hit(pieces[MOST_LOADABLES][0], f"{message}; this node begins one too many.")

@@ -31,7 +31,7 @@ class Fp16AttentionKeys(Rule):
 
     def check(self, node: Node, ctx: Context) -> Iterator[Hit]:
         half = node.data.dtype == "float16"
-        if not half and not (node.data.dtype == "float32" and "fp16" in ctx.precision):
+        if not half and not (node.data.dtype == "float32" and ctx.may_narrow(node)):
             return
         for where, value, axis in _key_axes(node):
             at = ctx.graph.at("max")

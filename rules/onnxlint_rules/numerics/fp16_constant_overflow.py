@@ -65,6 +65,7 @@ class Fp16ConstantOverflow(Rule):
         if "fp16" in ctx.precision:
             for constant in ctx.graph.values:
                 users = [user for user in constant.consumers if user.live and user.op in {*masks.CARRIERS, *ARITHMETIC}]
+                users = list(filter(ctx.may_narrow, users))
                 if users and constant not in seen and masks.overflow(constant):
                     yield _hit(users[0], constant, "may be narrowed under --fp16")._replace(claims=UNDER_FLAG)
 

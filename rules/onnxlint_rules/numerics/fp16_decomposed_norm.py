@@ -71,6 +71,8 @@ class Fp16DecomposedNorm(Rule):
             return
         steps = [each for each in pattern if not walks.is_noop(each)]
         centring = _centring(steps)
+        if not half and not any(map(ctx.may_narrow, steps)):
+            return
         kind = "LayerNorm" if centring else "RMSNorm" if any(each.op == "ReduceMean" for each in pattern) else "norm"
         fixes = []
         if centring and node.opset >= 17 and _trailing_shape(steps[1]):

@@ -58,6 +58,8 @@ class Fp16Overflow(Rule):
             hits = list(_hits(ctx, spills, "float32"))
             pinned = [node for value in spills.peaks for node in (value.producer, *value.consumers) if node]
             pinned += [node for hit in hits for node in hit.related if hit.where not in spills.peaks]
+            if pinned and not any(map(ctx.may_narrow, filter(_is_layer, pinned))):
+                return
             advice = f"Pin the layers to FP32: trtexec --fp16 {pin_flags(filter(_is_layer, pinned))}"
             yield from (hit._replace(claims=UNDER_FLAG, help=advice) for hit in hits)
 

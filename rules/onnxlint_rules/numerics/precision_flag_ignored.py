@@ -4,6 +4,7 @@ from functools import partial
 from onnxlint.api import (
     HALF_TYPES,
     WIDE_TYPES,
+    Case,
     Context,
     Fix,
     Graph,
@@ -19,6 +20,9 @@ from onnxlint.api import (
 from onnxlint_rules._evidence import CHANGELOG
 
 TYPES = {"fp16": "float16", "bf16": "bfloat16"}
+OPTIONS = "https://github.com/NVIDIA/TensorRT/blob/release/10.16/samples/common/sampleOptions.cpp"
+ALWAYS = (warning("speed", "measured", rtx()), warning("speed", "documented", trt("11.0"), source=CHANGELOG))
+BY_FLAG = Case("With `--stronglyTyped`", *ALWAYS, warning("speed", "documented", trt("9.0"), source=OPTIONS))
 
 
 class PrecisionFlagIgnored(Rule):
@@ -37,12 +41,13 @@ class PrecisionFlagIgnored(Rule):
     """
 
     id = "precision-flag-ignored"
-    claims = (warning("speed", "measured", rtx()), warning("speed", "documented", trt("11.0"), source=CHANGELOG))
+    claims = ALWAYS
+    cases = (BY_FLAG,)
     help = "Convert the model itself: --fix --unsafe-fixes does, best with real samples as --inputs."
     fixable = True
 
     def check_graph(self, ctx: Context) -> Iterator[Hit]:
-        asked = next((flag for flag in TYPES if flag in ctx.precision), None)
+        asked = next((flag for flag in TYPES if flag in ctx.asked_precision), None)
         if asked is None or (share := _fp32_share(ctx.graph)) <= 0.5:
             return
         flag = asked if all(target.has_hardware_for(TYPES[asked]) for target in ctx.targets) else "fp16"
@@ -50,7 +55,7 @@ class PrecisionFlagIgnored(Rule):
         plan = partial(ctx.convert, TYPES[flag], None)
         fix = Fix("unsafe", f"Convert the model to mixed {flag.upper()}", plan, caveat, first=True)
         message = f"--precision {asked} has no effect, as the model's types decide: {share:.0%} of its work is FP32."
-        yield Hit(None, message, fixes=[fix])
+        yield Hit(None, message, BY_FLAG if ctx.strongly_typed else None, fixes=[fix])
 
 
 def _fp32_share(graph: Graph) -> float:

@@ -28,7 +28,8 @@ class MissingPlugin(Rule):
     - TensorRT-RTX ships none of those but ROIAlign_TRT.
 
     Declare your own plugins with `--plugin-op NAME`. On TensorRT-RTX that leaves a warning, because a copy
-    of its porting guide says that it doesn't support custom plugins.
+    of its porting guide says that it doesn't support custom plugins. With a plugin library and no such
+    declaration, the check is undecided.
 
     ## Fix
 
@@ -58,6 +59,12 @@ class MissingPlugin(Rule):
                 continue  # The parser finds a local function by its name alone.
             if name in ctx.plugins or op in ctx.plugins:
                 yield from _own_plugin(nodes)
+            elif ctx.has_plugin_library and _is_custom(nodes[0]):
+                yield from _own_plugin(nodes)
+                message = f"not checked: whether your plugin library provides {name}."
+                advice = f"If it does, pass --plugin-op {name}."
+                claims = operators.missing(name, _version(nodes[0]))
+                yield from (Hit(node, message, claims, advice, undecided=True) for node in nodes)
             elif operators.is_shipped_plugin(name) and nodes[0].domain != "com.microsoft":
                 yield from (_shipped_plugin(node) for node in nodes)
             elif reaches(claims := operators.missing(name), ctx) and not is_standard(name, nodes[0].domain):
@@ -67,8 +74,16 @@ class MissingPlugin(Rule):
                 yield from (Hit(node, message, claims, advice, fixes=by_definition(node, ctx.graph)) for node in nodes)
 
 
+def _is_custom(node: Node) -> bool:
+    return node.domain != "com.microsoft" and not is_standard(node.op_type, node.domain)
+
+
+def _version(node: Node) -> str:
+    return str(node.attrs.get("plugin_version", "1"))
+
+
 def _shipped_plugin(node: Node) -> Hit:
-    name, version = node.op_type, str(node.attrs.get("plugin_version", "1"))
+    name, version = node.op_type, _version(node)
     message = f"this release doesn't ship version {version} of the plugin {name}.{available_in(name, version)}"
     advice = WITHOUT_NMS_PLUGIN if "NMS" in name else "Export the step with standard operators."
     advice += f" If you build this plugin yourself, pass --plugin-op {name}."

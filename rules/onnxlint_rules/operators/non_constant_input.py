@@ -87,7 +87,7 @@ class NonConstantInput(Rule):
     def check_graph(self, ctx: Context) -> Iterator[Hit]:
         for node, feature, (position,) in parsing.with_features(ctx.graph, ctx.plugins, "supply"):
             value = node.input(position)
-            if value is None or value.tensor is not None or value.kind == "undefined":
+            if value is None or ctx.is_stored(value) or value.kind == "undefined":
                 continue
             supply = _supply(value)
             if claims := _refusals(node.op, feature, supply):
@@ -101,7 +101,7 @@ class NonConstantInput(Rule):
 
     def check(self, node: Node, ctx: Context) -> Iterator[Hit]:
         scales, axes, rank = node.input(2), node.attrs.get("axes"), node.data.rank
-        if scales is None or scales.tensor is not None or node.input(3) or not axes or rank is None:
+        if scales is None or ctx.is_stored(scales) or node.input(3) or not axes or rank is None:
             return
         if rank and [axis % rank for axis in axes] != list(range(rank)):
             message = f"it has axes={axes}, and then its scales must be an initializer or a Constant."

@@ -23,7 +23,7 @@ class QdqWithoutInt8Flag(Rule):
     help = "Build with --int8 (trt_int8_enable in ONNX Runtime), and pass --precision int8 here."
 
     def check_graph(self, ctx: Context) -> Iterator[Hit]:
-        if "int8" in ctx.precision:
+        if "int8" in ctx.precision or ctx.strongly_typed:
             return
         nodes = [node for node in ctx.graph.nodes_of("QuantizeLinear") if node.live and node.result.dtype == "int8"]
         if nodes:

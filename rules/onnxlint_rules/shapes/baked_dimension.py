@@ -17,6 +17,7 @@ class BakedDimension(Rule):
     """
 
     id = "baked-dimension"
+    fails_any_runtime = True
     claims = (warning("run", "measured", rtx()), carried_over("run"))
     fixable = True
     help = (

@@ -42,6 +42,7 @@ class ProfileConflict(Rule):
     """
 
     id = "profile-conflict"
+    fails_any_runtime = True
     claims = (BUILD_ERROR, error("build", "reported", trt(), source=f"{TRT_ISSUES}/3916"))
     cases = (MAY_BUILD, INSIDE)
     builder_messages = ("kOPT values for profile 0 violate shape constraints: ... reshape would change volume",)

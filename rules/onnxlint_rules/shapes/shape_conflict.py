@@ -28,6 +28,7 @@ class ShapeConflict(Rule):
     """
 
     id = "shape-conflict"
+    fails_any_runtime = True
     ops = (*SCALED_BY_CHANNEL, "Concat", "LayerNormalization", "LogSoftmax", "PRelu", "Softmax", "Split", "TopK")
     claims = (PARSE_ERROR, error("parse", "documented", trt(), source=HEADER))
     cases = (WHEN_BUILDING, ONLY_SEEN_ON_RTX, UNEVEN)

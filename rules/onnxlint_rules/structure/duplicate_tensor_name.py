@@ -17,6 +17,7 @@ class DuplicateTensorName(Rule):
     """
 
     id = "duplicate-tensor-name"
+    fails_any_runtime = True
     claims = IN_PARSER
     cases = (GIVEN,)
     builder_messages = (

@@ -15,6 +15,7 @@ class GraphCycle(Rule):
     """
 
     id = "graph-cycle"
+    fails_any_runtime = True
     claims = IN_PARSER
     builder_messages = ("Failed to sort the model topologically.",)
     help = "Repair the step that edited the graph. For a recurrence, use a Loop or pass the state in and out."

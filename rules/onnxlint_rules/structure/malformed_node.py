@@ -47,6 +47,7 @@ class MalformedNode(Rule):
     """
 
     id = "malformed-node"
+    fails_any_runtime = True
     ops = (*{*INPUTS, *ATTRIBUTES}, *BINARY, "If", "Resize", "Unsqueeze")
     claims = (PARSE_ERROR, *operators.checked("a required input or attribute is missing"))
     cases = (ONE_OUTPUT,)

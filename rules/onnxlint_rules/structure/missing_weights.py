@@ -22,6 +22,7 @@ class MissingWeights(Rule):
     """
 
     id = "missing-weights"
+    fails_any_runtime = True
     claims = (warning("parse", "measured", rtx()), carried_over("parse", trt()))
     cases = (TRUNCATED,)
     builder_messages = ("Failed to import initializer", "Failed to read weights from external file")

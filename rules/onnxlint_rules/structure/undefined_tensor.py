@@ -16,6 +16,7 @@ class UndefinedTensor(Rule):
     """
 
     id = "undefined-tensor"
+    fails_any_runtime = True
     claims = IN_PARSER
     cases = (NO_OUTPUTS,)
     builder_messages = (

@@ -15,6 +15,7 @@ class WeightsSize(Rule):
     """
 
     id = "weights-size"
+    fails_any_runtime = True
     claims = AT_PARSE
     builder_messages = (
         "Size mismatch when importing initializer: w. Expected size: 4 , actual size: 8",

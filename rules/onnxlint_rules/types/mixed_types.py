@@ -29,6 +29,7 @@ FLOAT_WIDTHS = (
     STRONGLY_TYPED,
     carried_over("parse", severity="note", caveat="Up to TensorRT 10.16 this matters only with --stronglyTyped."),
 )
+BY_FLAG = error("parse", "documented", trt("9.0"), source=HEADER)
 IN_BODIES = {"If": PARSE_ERROR, "Loop": BUILD_ERROR}
 CONDITION = Case("An If's condition is not bool", BUILD_ERROR, error("build", "documented", trt(), source=HEADER))
 OUTPUT = Case(
@@ -44,8 +45,8 @@ class MixedTypes(Rule):
     ## Why
 
     TensorRT-RTX and TensorRT 11 take every type from the file and convert nothing. Earlier releases choose
-    float precisions themselves, so a model that mixes FP16 and FP32 may have worked until an upgrade. From
-    9.0, INT32 and INT64 are different types too.
+    float precisions themselves, so a model that mixes FP16 and FP32 may have worked until an upgrade, or
+    until `--stronglyTyped`. From 9.0, INT32 and INT64 are different types too.
 
     Such a graph is invalid ONNX. The TorchScript exporter writes one when PyTorch promotes types silently, as
     when an FP32 mask is added to FP16 scores. The first finding in the graph is the cause; later ones often
@@ -83,7 +84,7 @@ class MixedTypes(Rule):
                 if claims := _refusals(node.op, feature, tried):
                     reported.add(node)
                     message = f"its inputs differ in type: {_both(usual, odd)}."
-                    yield Hit(node, message, claims, fixes=_fixes(node, usual, odd))
+                    yield Hit(node, message, _typed(claims, ctx.strongly_typed), fixes=_fixes(node, usual, odd))
         yield from _int32_outputs(ctx)
 
     def check(self, node: Node, ctx: Context) -> Iterator[Hit]:
@@ -99,7 +100,7 @@ class MixedTypes(Rule):
             return
         for first, second in pairs:
             if kind := _difference(first, second):
-                claims = (IN_BODIES[node.op], *_classic(node.op, kind))
+                claims = _typed((IN_BODIES[node.op], *_classic(node.op, kind)), ctx.strongly_typed)
                 yield Hit(node, f"its {what} two types: {_both(first, second)}.", claims)
 
     def table_cases(self) -> Iterator[Case]:
@@ -111,6 +112,7 @@ class MixedTypes(Rule):
             ):
                 yield Case(f"{op}: {mix}", measured, *_classic(op, kind))
         yield from operators.refusal_cases("mixed", _refusals)
+        yield Case("Two float types, with `--stronglyTyped`", STRONGLY_TYPED, BY_FLAG)
 
 
 def _difference(usual: Value, odd: Value) -> str | None:
@@ -126,6 +128,11 @@ def _both(first: Value, second: Value) -> str:
 def _refusals(op: str, feature: str, kind: str) -> tuple[Claim, ...]:
     measured = [claim for claim in operators.refusals(op, feature, kind) if claim.severity == "error"]
     return (*measured, *_classic(op, kind.removesuffix("-weights"))) if measured else ()
+
+
+def _typed(claims: tuple[Claim, ...], is_strong: bool) -> tuple[Claim, ...]:
+    """With --stronglyTyped, the releases before 11 convert no float either."""
+    return tuple(BY_FLAG if is_strong and claim == FLOAT_WIDTHS[1] else claim for claim in claims)
 
 
 def _classic(op: str, kind: str) -> tuple[Claim, ...]:

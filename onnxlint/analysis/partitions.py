@@ -1,0 +1,141 @@
+"""How the nodes that fall back cut a model into pieces: ONNX Runtime's engines, or the DLA's subgraphs."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from itertools import chain, groupby
+from typing import NamedTuple
+
+from onnxlint.analysis import folding, kinds
+from onnxlint.model.elements import Node, Scope, Value
+from onnxlint.model.graph import Graph
+from onnxlint.model.infer.evaluation import Evaluation
+
+TOO_SMALL = "the least subgraph size"
+
+
+class Pieces(NamedTuple):
+    """fallback: each node that runs elsewhere, with the cause.
+
+    cuts: for each cause, the number of gaps between two pieces that it has a part in.
+    """
+
+    pieces: list[list[Node]]
+    fallback: dict[Node, str]
+    cuts: Counter[str]
+
+
+def engines(graph: Graph, refused: Mapping[Node, str], least: int = 1) -> Pieces:
+    """What ONNX Runtime's provider makes of a graph. A piece of fewer than `least` nodes falls back too."""
+    gone = folding.removed(graph)
+    found = Pieces([], {node: cause for node, cause in refused.items() if node not in gone}, Counter())
+    for node, cause in list(found.fallback.items()):
+        for owner in (owner for owner in node.enclosing() if owner not in gone):
+            found.fallback.setdefault(owner, cause)
+    _cut_scope(graph, graph.main, least, found)
+    return found
+
+
+def _cut_scope(graph: Graph, scope: Scope, least: int, found: Pieces) -> None:
+    gone = folding.removed(graph)
+    nodes = list(_remaining(scope, gone))
+    for run in _runs(nodes, found.fallback)[0]:
+        if len(run) < least:
+            found.fallback.update(dict.fromkeys(run, TOO_SMALL))
+    runs, gaps = _runs(nodes, found.fallback)
+    if len(runs) > 1 and _can_merge(graph, nodes, found.fallback):
+        runs, gaps = [list(chain(*runs))], []
+    found.pieces.extend([each for node in run for each in _with_bodies(node, gone)] for run in runs)
+    found.cuts.update(cause for gap in gaps for cause in dict.fromkeys(found.fallback[node] for node in gap))
+    for body in (body for node in nodes if node in found.fallback for body in node.bodies.values()):
+        _cut_scope(graph, body, least, found)
+
+
+def _remaining(scope: Scope, gone: Collection[Node]) -> Iterator[Node]:
+    """A scope's nodes, with a branch in the place of an If that always takes it."""
+    for node in scope.nodes:
+        if node not in gone:
+            yield node
+        else:
+            yield from (inner for body in node.bodies.values() for inner in _remaining(body, gone))
+
+
+def _with_bodies(node: Node, gone: Collection[Node]) -> Iterator[Node]:
+    for body in node.bodies.values():
+        yield from (each for inner in _remaining(body, gone) for each in _with_bodies(inner, gone))
+    yield node
+
+
+def _runs(nodes: Sequence[Node], outside: Collection[Node]) -> tuple[list[list[Node]], list[list[Node]]]:
+    """The stretches of nodes that stay, and the gaps between them."""
+    stretches = [list(stretch) for _, stretch in groupby(nodes, outside.__contains__)]
+    runs = [stretch for stretch in stretches if stretch[0] not in outside]
+    return runs, [stretch for stretch in stretches[1:-1] if stretch[0] in outside]
+
+
+def _can_merge(graph: Graph, nodes: Sequence[Node], outside: Collection[Node]) -> bool:
+    """Whether no path leaves the nodes that stay, and comes back to them."""
+    import networkx
+
+    stored = folding.constants(graph)
+    flow = networkx.restricted_view(graph.nx, [node for node in graph.nodes if node.result in stored], [])
+    inside = [node for node in nodes if node not in outside]
+    after = set(chain(*networkx.bfs_layers(flow, inside)))
+    leaving = [node for node in nodes if node in outside and node in after]
+    return set(chain(*networkx.bfs_layers(flow, leaving))).isdisjoint(inside)
+
+
+def is_folded(value: Value, at: Evaluation) -> bool:
+    """Whether TensorRT works a value out while it builds, or on the host."""
+    return value.is_shape_tensor or not at[value].from_data
+
+
+def layers(graph: Graph) -> list[Node]:
+    """The nodes of the main graph that run a layer on some device."""
+    at = graph.at("max")
+    return [node for node in graph.main.nodes if _runs_a_layer(node, at)]
+
+
+def _runs_a_layer(node: Node, at: Evaluation) -> bool:
+    if not node.live or node.op in (*kinds.RENAMES, "Shape", "Size"):
+        return False
+    if node.op in kinds.CASTS and {node.data.dtype, node.result.dtype} <= {"float16", "float32"}:
+        return False
+    return not all(is_folded(value, at) for value in node.results)
+
+
+def subgraphs(graph: Graph, refused: Mapping[Node, str]) -> Pieces:
+    """The fewest subgraphs that the DLA's layers can form: each is in the first that its inputs allow."""
+    running = set(layers(graph))
+    found = Pieces([], {node: cause for node, cause in refused.items() if node in running}, Counter())
+    gaps: dict[int, dict[str, None]] = {}
+    # For each node: the subgraphs begun on the way to it, and whether the last of them has ended.
+    progress: dict[Node | None, tuple[int, bool]] = {}
+    for node in graph.main.nodes:
+        sources = (value.producer for value in (*node.operands, *node.captures) if value.info.from_data)
+        begun, ended = max((progress.get(source, (0, True)) for source in sources), default=(0, True))
+        if node in found.fallback:
+            ended = True
+            gaps.setdefault(begun, {})[found.fallback[node]] = None
+        elif node in running:
+            begun, ended = begun + ended, False
+            if begun > len(found.pieces):
+                found.pieces.append([])
+            found.pieces[begun - 1].append(node)
+        progress[node] = begun, ended
+    found.cuts.update(cause for after, causes in gaps.items() if 0 < after < len(found.pieces) for cause in causes)
+    return found
+
+
+def outlets(graph: Graph, piece: Sequence[Node]) -> list[Value]:
+    """The tensors that a piece hands to layers outside it."""
+    running = set(layers(graph))
+    outside = running.difference(piece)
+
+    def reaches_outside(value: Value) -> bool:
+        passed = (each for node in value.consumers if node not in running for each in node.results)
+        onward = (each for each in passed if each.info.from_data)
+        return not outside.isdisjoint(value.consumers) or any(map(reaches_outside, onward))
+
+    return [value for node in piece for value in node.results if reaches_outside(value)]

@@ -1,0 +1,51 @@
+"""What any serving config says."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import TypeAlias
+
+from onnxlint.analysis.sizes import dimensions
+from onnxlint.check.context import Conflict
+from onnxlint.config.declaration import Layer
+from onnxlint.config.patterns import relative
+from onnxlint.model.graph import Graph
+
+#: The min, opt and max of each axis of an input; None where the config leaves it open.
+Axes: TypeAlias = Sequence[tuple[int, int, int] | None]
+
+
+class Deployment:
+    """name: the file, as messages call it.
+
+    choices: the options that it gives. The sizes come later, from `dims`, since they depend on the model.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self.path, self.name = path, relative(path, Path())
+        self.choices: Layer = {}
+        self.notices: list[str] = []
+
+    def axes(self, graph: Graph) -> Mapping[str, Axes]:
+        """By input."""
+        raise NotImplementedError
+
+    def conflicts(self, graph: Graph) -> Iterator[Conflict]:
+        """Where it contradicts the model."""
+        raise NotImplementedError
+
+    def dims(self, graph: Graph) -> dict[str, tuple[int, int, int]]:
+        """The sizes of the model's dynamic dimensions, as the `dims` option takes them."""
+        given, found = self.axes(graph), {}
+        for each in dimensions(graph):
+            for value, axis in each.places:
+                axes = given.get(value.name, ())
+                if len(axes) == value.rank and (sizes := axes[axis]):
+                    found[each.name] = sizes
+        return found
+
+
+def fixed(sizes: Iterable[int]) -> Axes:
+    """A size of -1 is left open."""
+    return [(size, size, size) if size >= 0 else None for size in sizes]

@@ -1,0 +1,151 @@
+"""Read a trtexec command line, so that `onnxlint` can stand in the place of `trtexec`."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from onnxlint.config import values
+from onnxlint.errors import UsageError
+from onnxlint.targets import Target, trt
+
+#: The first and last release of each flag, from samples/common/sampleOptions.cpp on each release branch of
+#: https://github.com/NVIDIA/TensorRT up to 11.1.
+_BY_RELEASES = {
+    (None, None): """allowGPUFallback avgRuns avgTiming consistency device directIO dumpLayerInfo dumpOutput dumpProfile
+        dumpRefit duration exportLayerInfo exportOutput exportProfile exportTimes exposeDMA idleTime inputIOFormats
+        iterations loadEngine loadInputs memPoolSize noBuilderCache noDataTransfers noTF32 onnx outputIOFormats
+        percentile persistentCacheRatio plugins preview profilingVerbosity refit safe saveEngine separateProfileRun
+        serialized sleepTime sparsity std streams tacticSources threads timeDeserialize timeRefit timingCacheFile
+        useCudaGraph useDLACore useManagedMemory useSpinWait warmUp""",
+    (None, "8.6"): "batch deploy maxBatch model uff uffInput uffNHWC",
+    (None, "9.3"): "buildOnly explicitBatch explicitPrecision heuristic minTiming nvtxMode workspace",
+    (None, "10.16"): """best calib fp16 int8 layerOutputTypes layerPrecisions maxShapesCalib minShapesCalib
+        optShapesCalib precisionConstraints restricted""",
+    ("8.6", "9.3"): "nativeInstanceNorm ni",
+    ("8.6", "10.16"): "fp8",
+    ("8.6", None): """buildDLAStandalone builderOptimizationLevel dumpRawBindingsToFile dynamicPlugins
+        excludeLeanRuntime hardwareCompatibilityLevel ignoreParsedPluginLibs infStreams layerDeviceTypes leanDLLPath
+        maxAuxStreams setPluginsToSerialize skipInference staticPlugins tempdir tempfileControls useRuntime vc
+        versionCompatible""",
+    ("9.0", "10.16"): "bf16 calibProfile",
+    ("9.0", None): """dumpOptimizationProfile errorOnTimingCacheMiss getPlanVersionOnly noCompilationCache profile
+        stronglyTyped useProfile""",
+    ("9.2", "10.16"): "weightless",
+    ("10.0", None): """allocationStrategy allowWeightStreaming markDebug pi pluginInstanceNorm saveDebugTensors
+        stripWeights weightStreamingBudget""",
+    ("10.1", "10.16"): "int4",
+    ("10.1", None): "stripAllWeights",
+    ("10.2", None): "runtimePlatform",
+    ("10.4", None): "maxTactics",
+    ("10.6", None): "monitorMemory",
+    ("10.7", None): "asyncFileReader",
+    ("10.8", None): "l2LimitForTiling tilingOptimizationLevel",
+    ("10.11", None): "uint8AsymmetricQuantizationDLA",
+    ("10.12", None): "distributiveIndependence markUnfusedTensorsAsDebugTensors saveAllDebugTensors",
+    ("10.13", None): "dumpKernelText remoteAutoTuningConfig safetyPlugins",
+    ("10.14", None): "decomposableAttentions refitFromOnnx",
+    ("10.15", None): "cpuOnly enablePluginOverride",
+    ("10.16", None): "adjustForDLA reportCapabilityDLA",
+    ("11.0", None): "includeDataTransfers noCudaGraph noSpinWait",
+    ("11.1", None): """accuracyAlgorithm accuracyThreshold atol continue dryRun helpBuildRoute loadRefOutputs refPair
+        rtol saveAllEngines setBuildRoute tuneBuildRouteFile tuneBuildRoutes tuningCacheFile tuningResultFile
+        tuningSearch tuningTimeOut""",
+}
+RELEASES_WITH = {f"--{name}": trt(*span) for span, names in _BY_RELEASES.items() for name in names.split()}
+
+#: --best also allows BF16, but only where the release and the GPU have it, so it asks for none.
+_PRECISIONS = {"--fp16": ("fp16",), "--bf16": ("bf16",), "--int8": ("int8",), "--best": ("fp16", "int8")}
+_PLUGINS = ("--plugins", "--staticPlugins", "--dynamicPlugins")
+_SHAPES = ("--minShapes", "--optShapes", "--maxShapes")
+_WITH_VALUE = ("--onnx", "--useDLACore", "--memPoolSize", "--workspace", "--layerPrecisions", *_PLUGINS)
+_LAYER_TYPES = ("fp32", "fp16", "bf16", "fp8", "int4", "int8", "int32", "int64", "uint8", "bool")
+
+
+class Command(NamedTuple):
+    """rest: the arguments that are onnxlint's own, with the model among them.
+
+    choices: keywords of `lint()`.
+    libraries: those of the plugin flags.
+    """
+
+    rest: list[str]
+    choices: dict[str, Any]
+    libraries: list[str]
+
+
+def read_command(arguments: Sequence[str]) -> Command:
+    rest: list[str] = []
+    given: dict[str, list[str]] = {}
+    for position, argument in enumerate(arguments):
+        name, equals, value = argument.partition("=")
+        if argument == "--":
+            rest += arguments[position:]
+            break
+        if name in _WITH_VALUE and not value:
+            raise UsageError(f"{name} needs a value; as for trtexec, write {name}=VALUE")
+        if name in RELEASES_WITH:
+            given.setdefault(name, []).append(value)
+        elif name not in _SHAPES or not equals or len(given.get("--profile", ())) < 2:
+            rest.append(argument)
+    models = [
+        os.path.join(".", path) if path[0] == "-" else os.path.expanduser(path) for path in given.get("--onnx", ())
+    ]
+    libraries = [library for name in _PLUGINS for library in given.get(name, ())]
+    return Command([*models, *rest], _choices(given) if given else {}, libraries)
+
+
+def _choices(given: Mapping[str, list[str]]) -> dict[str, Any]:
+    used = {"--onnx", "--stronglyTyped", "--useDLACore", "--allowGPUFallback", "--workspace", *_PRECISIONS, *_PLUGINS}
+    choices: dict[str, Any] = {"precision": [each for name in given for each in _PRECISIONS.get(name, ())]}
+    if "--stronglyTyped" in given:
+        choices["strongly_typed"] = True
+    if "--useDLACore" in given and _whole_number(given["--useDLACore"][0], "--useDLACore") >= 0:
+        choices |= {"dla": True, "gpu_fallback": "--allowGPUFallback" in given}
+    pools = _pairs(given.get("--memPoolSize", ()), "--memPoolSize", "workspace:4096")
+    for size in (*given.get("--workspace", ())[:1], *filter(None, [pools.get("workspace")])):
+        choices["memory_limit"] = values.memory_size(size)
+    if "workspace" in pools:
+        used.add("--memPoolSize")
+    layers = _pairs(given.get("--layerPrecisions", ()), "--layerPrecisions", "NAME:fp32")
+    if layers and given.get("--precisionConstraints", [""])[0] in ("obey", "prefer"):
+        choices["layer_precisions"] = {
+            name: values.one_of(to, _LAYER_TYPES, "precision") for name, to in layers.items()
+        }
+        used |= {"--layerPrecisions", "--precisionConstraints"}
+    return choices | {"trtexec_flags": {name: name in used for name in given}}
+
+
+def _whole_number(text: str, flag: str) -> int:
+    if not re.fullmatch("-?[0-9]{1,9}", text):
+        raise UsageError(f"{flag}: '{text}' is not a whole number")
+    return int(text)
+
+
+def _pairs(lists: Sequence[str], flag: str, example: str) -> dict[str, str]:
+    pairs = {}
+    for entry in values.words(lists):
+        name, _, value = entry.rpartition(":")
+        if not name or not value:
+            raise UsageError(f"{flag}: can't read '{entry}'; write {example}")
+        pairs[name.strip("'\"")] = value
+    return pairs
+
+
+def notices(flags: Mapping[str, bool], targets: Collection[Target]) -> Iterator[str]:
+    """`flags` says of each flag that was given whether it took effect."""
+    lacking: dict[tuple[str, ...], list[str]] = {}
+    for flag in flags:
+        names = [each.name for each in targets if each.product == "trt" and not RELEASES_WITH[flag].matches(each)]
+        if names:
+            lacking.setdefault(tuple(names), []).append(f"{flag} (in {RELEASES_WITH[flag]})")
+    for where, missing in lacking.items():
+        yield f"On {', '.join(where)}, trtexec stops at a flag that its release lacks: {', '.join(missing)}."
+    if unused := [flag for flag, is_used in flags.items() if not is_used]:
+        yield f"These flags of trtexec were not used: {', '.join(unused)}."
+    if "--layerPrecisions" in unused:
+        yield "trtexec too ignores the layers' precisions without --precisionConstraints=obey or prefer."
+    if "--profile" in unused:
+        yield "Only the shapes of the first profile were checked."

@@ -1,0 +1,140 @@
+"""Where a node may fall back, from the DLA or from ONNX Runtime's provider, say what that makes of the findings."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
+
+from onnxlint.analysis import folding, partitions
+from onnxlint.check.checker import Checker
+from onnxlint.config.options import Options
+from onnxlint.model.elements import Node
+from onnxlint.model.graph import Graph
+from onnxlint.model.protos import schema
+from onnxlint.results.findings import Finding
+from onnxlint.results.partitions import DlaPlacement, FallbackCause, Partition
+from onnxlint.results.reports import ModelReport
+from onnxlint.targets.claims import SEVERITIES
+
+_OWN_DOMAINS = ("", "ai.onnx", "ai.onnx.ml", "com.microsoft")
+#: No TensorRT release has these types.
+_FOREIGN_TYPES = frozenset({"complex64", "complex128", "int16", "string", "uint16", "uint32", "uint64"})
+
+
+def add_fallbacks(graph: Graph, report: ModelReport, options: Options, chosen: Checker, others: Checker) -> None:
+    """`others` has the rules that were not chosen: a node falls back whether or not that is reported."""
+    findings = [*report.findings, *others.check(graph, options).findings]
+    dlas = [target.name for target in chosen.targets if target.dla]
+    if dlas:
+        report.dla = {target: _on_dla(graph, findings, target) for target in dlas}
+        if not options.gpu_fallback:
+            report.findings = [_without_gpu(finding) for finding in report.findings]
+    if options.runtime == "onnxruntime":
+        invalid = {rule.id for rule in (*chosen.rules, *others.rules) if rule.fails_any_runtime}
+        _under_provider(graph, report, options, findings, lambda finding: _is_fatal(finding, invalid))
+    report.findings.sort(key=lambda finding: SEVERITIES.index(finding.severity))
+
+
+def _on_dla(graph: Graph, findings: Iterable[Finding], target: str) -> DlaPlacement:
+    named = {node.label: node for node in graph.main.nodes}
+    refused: dict[Node, str] = {}
+    for finding in findings:
+        if finding.falls_back == "dla" and finding.subject and target in finding.targets:
+            for node in (finding.subject, *(named[label] for label in finding.related)):
+                refused.setdefault(node, finding.rule if finding.related else f"{node.op_type} [{finding.rule}]")
+    found = partitions.subgraphs(graph, refused)
+    cut = partitions.outlets(graph, max(found.pieces, key=len, default=[]))
+    names = [value.name for value in cut]
+    return DlaPlacement(list(map(_labels, found.pieces)), _labels(found.fallback), names, _causes(found))
+
+
+def _without_gpu(finding: Finding) -> Finding:
+    if finding.falls_back != "dla" or finding.severity != "warning":
+        return finding
+    message = f"{finding.message} Without --allowGPUFallback, that fails the build."
+    return replace(finding, severity="error", stage="build", message=message)
+
+
+def _under_provider(
+    graph: Graph,
+    report: ModelReport,
+    options: Options,
+    findings: Sequence[Finding],
+    is_fatal: Callable[[Finding], bool],
+) -> None:
+    gone = folding.removed(graph)
+    always = {node: f"{node.op_type} [excluded]" for node in graph.nodes if node.op_type in options.exclude_ops}
+    always |= {node: f"{node.op_type} [tensor type]" for node in graph.nodes if _has_foreign_tensor(node)}
+    refusals = [finding for finding in findings if _is_refusal(finding) and not is_fatal(finding)]
+    outside: dict[str, Collection[Node]] = {}
+    report.partitions = {}
+    for target in report.targets:
+        here = (finding for finding in reversed(refusals) if target in finding.targets)
+        refused = always | {f.subject: f"{f.op} [{f.rule}]" for f in here if f.subject is not None}
+        found = partitions.engines(graph, refused, options.min_subgraph_size)
+        outside[target] = found.fallback
+        engines, folded = list(map(_labels, found.pieces)), _labels(gone)
+        report.partitions[target] = Partition(engines, _labels(found.fallback), folded, _causes(found))
+        report.engine_nodes[target] = found.pieces
+
+    def revised(finding: Finding) -> Iterator[Finding]:
+        if is_fatal(finding):
+            yield finding
+        elif finding.subject in gone:
+            return
+        elif finding.stage == "parse":
+            yield _as_fallback(finding)
+        elif _is_refusal(finding):
+            yield finding
+        elif targets := tuple(name for name in finding.targets if finding.subject not in outside[name]):
+            yield replace(finding, targets=targets)
+
+    report.findings = [each for finding in report.findings for each in revised(finding)]
+
+
+def _is_refusal(finding: Finding) -> bool:
+    return (finding.stage, finding.severity) == ("parse", "error") or finding.falls_back == "provider"
+
+
+def _is_fatal(finding: Finding, invalid: Collection[str]) -> bool:
+    """Whether it is about the model itself, which ONNX Runtime can't load or run either."""
+    node = finding.subject
+    return finding.rule in invalid or (finding.stage == "parse" and node is not None and _breaks_its_schema(node))
+
+
+def _breaks_its_schema(node: Node) -> bool:
+    """Whether inputs that ONNX gives one type have two."""
+    definition = schema(node.op_type, node.opset, node.domain)
+    formal = definition.inputs if definition and not node.bodies else []
+    types: dict[str, str] = {}
+    for position, value in enumerate(node.inputs if formal else ()):
+        parameter = formal[min(position, len(formal) - 1)]
+        is_bound = parameter.is_homogeneous and not parameter.type_str.startswith("tensor(")
+        if value and value.dtype and is_bound and types.setdefault(parameter.type_str, value.dtype) != value.dtype:
+            return True
+    return False
+
+
+def _has_foreign_tensor(node: Node) -> bool:
+    """A rule reports such a tensor once, but no engine can hold any node that touches it."""
+    return any(value.dtype in _FOREIGN_TYPES for value in (*node.operands, *node.results))
+
+
+def _as_fallback(finding: Finding) -> Finding:
+    if finding.severity == "note":
+        return replace(finding, stage="speed")
+    node, verb = finding.subject, "falls" if finding.severity == "error" else "may fall"
+    message = f"{finding.message} Under ONNX Runtime it {verb} back to another provider."
+    if node is not None and node.domain not in _OWN_DOMAINS:
+        message += " That needs a library of custom operators, or the session won't start."
+    return replace(finding, severity="warning", stage="speed", message=message)
+
+
+def _labels(nodes: Iterable[Node]) -> list[str]:
+    return [node.label for node in sorted(nodes, key=lambda node: node.index)]
+
+
+def _causes(found: partitions.Pieces) -> list[FallbackCause]:
+    causes = [FallbackCause(cause, n, found.cuts[cause]) for cause, n in Counter(found.fallback.values()).items()]
+    return sorted(causes, key=lambda each: (-each.cuts, -each.nodes, each.cause))

@@ -1,0 +1,33 @@
+from collections.abc import Iterator
+
+from onnxlint.api import Case, Context, Hit, Rule, error, warning
+
+SOURCE = "https://github.com/triton-inference-server/onnxruntime_backend/blob/00fd3e8/src/onnxruntime.cc"
+NVINFER = "https://github.com/NVIDIA/DeepStream/blob/581889d/src/utils/nvdsinfer/nvdsinfer_model_builder.cpp"
+CASES = {
+    ("triton", True): Case("Triton refuses to load the model", error("run", "documented", source=SOURCE)),
+    ("triton", False): Case("A plan, a profile, or a partial config", warning("run", "documented", source=SOURCE)),
+    ("deepstream", True): Case("DeepStream can't make the profile", error("run", "documented", source=NVINFER)),
+    ("deepstream", False): Case("A fixed batch, or your own builder", warning("run", "documented", source=NVINFER)),
+}
+
+
+class ConfigMismatch(Rule):
+    """The Triton or DeepStream config contradicts its model.
+
+    ## Why
+
+    Triton's ONNX Runtime backend compares the names, types and shapes in `config.pbtxt` with the model's, and with a
+    `max_batch_size` it needs a dynamic first axis. DeepStream makes its profile from `batch-size` and `infer-dims`.
+    Either stops when it starts the model, although the model alone would build. See [Serving](../serving.md).
+    """
+
+    id = "config-mismatch"
+    cases = tuple(CASES.values())
+    help = "Correct the config, or export the model with the inputs and outputs that it describes."
+    fails_any_runtime = True
+
+    def check_graph(self, ctx: Context) -> Iterator[Hit]:
+        for conflict in ctx.conflicts:
+            message = f"{conflict.config_says}, but {conflict.model_has}."
+            yield Hit(None, message, CASES[conflict.server, conflict.is_certain])
