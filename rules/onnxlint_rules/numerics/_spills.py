@@ -5,13 +5,16 @@ from collections.abc import Collection, Iterable, Iterator
 
 from onnxlint.api import FLOATS, Context, Node, Value, kinds, masks, precision, walks
 
-#: They give much the same for an infinity as for a large number.
+#: They give much the same for an infinity as for a number beyond `SATURATED`.
 SATURATING = frozenset(
     {"Atan", "Erf", "HardSigmoid", "IsInf", "IsNaN", "Reciprocal", "Sigmoid", "Sign", "Tanh"}
     | {"Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual"}
 )
-#: Each element of their result is an element of an input, or a bound.
-SELECTING = kinds.MOVES | kinds.CASTS | {"Clip", "Max", "MaxPool", "Min", "ReduceMax", "ReduceMin", "Relu", "Where"}
+SATURATED = 100
+#: If their result is small, they have left the infinity out.
+SELECTING = (
+    kinds.MOVES | kinds.CASTS | {"Clip", "Exp", "Max", "MaxPool", "Min", "ReduceMax", "ReduceMin", "Relu", "Where"}
+)
 #: Their result is infinite at zero, in any type.
 POLES = ("Div", "Log", "Reciprocal")
 
@@ -49,23 +52,26 @@ class Spills:
         return [value for value, peak in self.peaks.items() if peak >= precision.OVERFLOWS]
 
     def is_absorbed(self, value: Value) -> bool:
-        """Whether all that reads it makes a finite number of an infinity, as `sigmoid(x)` and `1 / (1 + x)` do."""
-        known = self._ranges.measured[value]
-        signs = {sign for sign, end in ((-1, -known.low), (1, known.high)) if end >= precision.OVERFLOWS}
-        if not signs:  # it overflows inside the node
+        """Whether every way from it ends where an infinity does no harm, as in `tanh(x + 0.04 * x ** 3)`."""
+        if self._ranges.measured[value].peak < precision.OVERFLOWS:  # it overflows inside the node
             return False
-        for each in walks.reach([value], self._passed_on):
-            readers = [node for node in walks.readers(each) if not _selects(node)]
-            if each.leaves_scope or not all(_absorbs(node, each, signs) for node in readers):
+        for each, _ in walks.reach([(value, True)], self._passed_on):
+            ends = [node for node in walks.readers(each) if not (node.op in SELECTING or _keeps_infinity(node))]
+            saturated = self._ranges.inside(each) >= SATURATED
+            if each.leaves_scope or not all(saturated and _saturates(node, each) for node in ends):
                 return False
         return True
 
-    def _passed_on(self, value: Value) -> list[Value]:
-        """A selection whose result is in range has left the infinity out."""
-        results = [result for node in walks.readers(value) if _selects(node) for result in node.results]
-        return [
-            each for each in results if each.dtype not in FLOATS or self._ranges.inside(each) >= precision.OVERFLOWS
-        ]
+    def _passed_on(self, state: tuple[Value, bool]) -> Iterator[tuple[Value, bool]]:
+        """Each value comes with whether its measured range still shows the infinity, as it doesn't once scaled."""
+        value, shows = state
+        for node in walks.readers(value):
+            for result in node.results:
+                left_out = shows and result.dtype in FLOATS and self._ranges.inside(result) <= precision.NEAR_LIMIT
+                if _keeps_infinity(node):
+                    yield result, shows and node.op == "Add" and not left_out
+                elif node.op in SELECTING and not left_out:
+                    yield result, shows
 
 
 def _sources(value: Value) -> list[Value]:
@@ -73,15 +79,14 @@ def _sources(value: Value) -> list[Value]:
     return [*node.operands, *(out for body in node.bodies.values() for out in body.outputs)] if node else []
 
 
-def _selects(node: Node) -> bool:
-    shifts = node.op == "Add" and any(value.scalar() is not None for value in node.operands)
-    return shifts or node.op in SELECTING
+def _keeps_infinity(node: Node) -> bool:
+    return node.op == "Add" or (node.op == "Mul" and any(value.scalar() for value in node.operands))
 
 
-def _absorbs(node: Node, value: Value, signs: set[int]) -> bool:
+def _saturates(node: Node, value: Value) -> bool:
     if node.op == "Div":  # only a small numerator gives a quotient that is as good as zero
         return value is not node.data and abs(node.data.scalar() or math.inf) <= 1
-    return node.op in SATURATING or (node.op == "Exp" and signs == {-1})
+    return node.op in SATURATING
 
 
 def downstream(values: Iterable[Value]) -> set[Value]:

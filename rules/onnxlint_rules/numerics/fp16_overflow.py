@@ -86,14 +86,18 @@ def _hits(ctx: Context, spills: Spills, dtype: str) -> Iterator[Hit]:
             message = f"{_reaches(value, spills)} on your samples, and FP16 ends at {FLOAT16_MAX:,.0f}.{more}"
             yield Hit(value, message, related=later[:MOST_RELATED])
     risky = [value for value in spills.peaks if value not in spoiled and value not in harmful]
-    echoes = downstream(risky)
+    absorbed = set(spills.beyond).difference(harmful)
+    echoes, after_absorbed = downstream(risky), downstream(absorbed)
     for value in risky:
-        if value not in echoes and value.dtype == dtype and downstream([value]).isdisjoint(harmful):
-            if spills.peaks[value] < precision.OVERFLOWS:
-                fate = f"which is within 2x of FP16's limit of {FLOAT16_MAX:,.0f}"
-            else:
-                fate = "which is infinite in FP16, though what reads it gives a finite result"
-            yield Hit(value, f"{_reaches(value, spills)} on your samples, {fate}.", AT_RISK)
+        if value.dtype != dtype:
+            continue
+        if value in absorbed and value not in after_absorbed:
+            fate = "which is infinite in FP16, though what follows makes it finite again"
+        elif value not in absorbed and value not in echoes and downstream([value]).isdisjoint(spills.beyond):
+            fate = f"which is within 2x of FP16's limit of {FLOAT16_MAX:,.0f}"
+        else:
+            continue
+        yield Hit(value, f"{_reaches(value, spills)} on your samples, {fate}.", AT_RISK)
     for node in ctx.graph.nodes_of(*precision.DIVIDING):
         if node.result not in spoiled:
             yield from _flushes(node, ctx, dtype)
