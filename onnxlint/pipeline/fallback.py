@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from onnxlint.analysis import folding, partitions
+from onnxlint.analysis import folding, kinds, partitions
 from onnxlint.check.checker import Checker
 from onnxlint.config.options import Options
 from onnxlint.model.elements import Node
@@ -17,9 +17,11 @@ from onnxlint.results.partitions import DlaPlacement, FallbackCause, Partition
 from onnxlint.results.reports import ModelReport
 from onnxlint.targets.claims import SEVERITIES
 
+_TYPES = "https://github.com/onnx/onnx/blob/main/docs/Operators.md"
 _OWN_DOMAINS = ("", "ai.onnx", "ai.onnx.ml", "com.microsoft")
 #: No TensorRT release has these types.
 _FOREIGN_TYPES = frozenset({"complex64", "complex128", "int16", "string", "uint16", "uint32", "uint64"})
+_READ_UINT8 = kinds.CASTS | kinds.QDQ | {"Equal", "Identity", "Shape", "Size"}
 
 
 def add_fallbacks(graph: Graph, report: ModelReport, options: Options, chosen: Checker, others: Checker) -> None:
@@ -80,7 +82,7 @@ def _under_provider(
 
     def revised(finding: Finding) -> Iterator[Finding]:
         if is_fatal(finding):
-            yield finding
+            yield _as_unloadable(finding) if finding.hidden and _has_mixed_inputs(finding) else finding
         elif finding.subject in gone:
             return
         elif finding.stage == "parse":
@@ -99,12 +101,14 @@ def _is_refusal(finding: Finding) -> bool:
 
 def _is_fatal(finding: Finding, invalid: Collection[str]) -> bool:
     """Whether it is about the model itself, which ONNX Runtime can't load or run either."""
+    return finding.rule in invalid or _has_mixed_inputs(finding)
+
+
+def _has_mixed_inputs(finding: Finding) -> bool:
+    """Whether the parser's complaint is about a node whose inputs have two types where ONNX allows one."""
     node = finding.subject
-    return finding.rule in invalid or (finding.stage == "parse" and node is not None and _breaks_its_schema(node))
-
-
-def _breaks_its_schema(node: Node) -> bool:
-    """Whether inputs that ONNX gives one type have two."""
+    if node is None or finding.stage != "parse":
+        return False
     definition = schema(node.op_type, node.opset, node.domain)
     formal = definition.inputs if definition and not node.bodies else []
     types: dict[str, str] = {}
@@ -117,8 +121,15 @@ def _breaks_its_schema(node: Node) -> bool:
 
 
 def _has_foreign_tensor(node: Node) -> bool:
-    """A rule reports such a tensor once, but no engine can hold any node that touches it."""
+    """A rule reports where such a tensor is made, but no engine can hold a node that reads it either."""
+    if node.op not in _READ_UINT8 and any(value.dtype == "uint8" and value.info.from_data for value in node.operands):
+        return True
     return any(value.dtype in _FOREIGN_TYPES for value in (*node.operands, *node.results))
+
+
+def _as_unloadable(finding: Finding) -> Finding:
+    message = f"{finding.message} But ONNX Runtime refuses to load such a model, whatever the release."
+    return replace(finding, severity="error", evidence="documented", reference=_TYPES, message=message, hidden=False)
 
 
 def _as_fallback(finding: Finding) -> Finding:

@@ -106,6 +106,7 @@ class Run:
             if not named.issuperset(found):
                 raise UsageError("every .onnx file that was found is excluded by the settings")
             self._report.notices.append("Every file is excluded by the settings.")
+        roots += self._deployments.searched
         report = self._over([path for path in paths if path not in tails], roots=() if self._log else roots)
         report.notices += self._finder.current.unused_entries([] if self._log else roots, found)
         return report

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from onnxlint.results.findings import Finding
 from onnxlint.results.wording import count, listing
-from onnxlint.targets import parse_target
 from onnxlint.targets.claims import SEVERITIES, Severity
+from onnxlint.targets.releases import parse_release
 
 _MOST_CHANGES = 6
 
@@ -58,7 +58,7 @@ def upgrades(targets: Sequence[str], findings: Sequence[Finding]) -> Iterator[Up
     for name in targets:
         lines.setdefault(name.rpartition("-")[0], []).append(name)
     for names in (names for names in lines.values() if len(names) > 1):
-        for old, new in pairwise(sorted(names, key=parse_target)):
+        for old, new in pairwise(sorted(names, key=lambda name: parse_release(name.rpartition("-")[2]))):
             yield Upgrade(old, new, _changes(_worst(findings, old), _worst(findings, new)))
 
 

@@ -35,7 +35,9 @@ infer-dims=3;64;32;
 [class-attrs-all]
 topk=20
 """
-YAML = "property:\n  onnx-file: ../models/net.onnx\n  batch-size: 8\n  network-mode: 2\n  infer-dims: 3;64;32\n"
+YAML = (
+    "%YAML:1.0\nproperty:\n  onnx-file: ../models/net.onnx\n  batch-size: 8\n  network-mode: 2\n  infer-dims: 3;64;32\n"
+)
 
 
 @pytest.fixture(autouse=True)
@@ -154,7 +156,7 @@ def test_a_deepstream_config_that_contradicts_its_model(old, new, severities):
         ("pgie.txt", INI.replace("= 8", "8"), 4),
         ("pgie.txt", INI.replace("mode=2", "mode=7"), 5),
         ("pgie.txt", INI.replace("3;64;32", "3x64x32"), 6),
-        ("pgie.yml", YAML.replace("  batch", "\tbatch"), 3),
+        ("pgie.yml", YAML.replace("  batch", "\tbatch"), 4),
     ],
 )
 def test_the_line_at_fault_is_named_and_other_models_are_checked(name, content, line):
@@ -178,6 +180,12 @@ def test_a_settings_file_stands_for_its_models():
 def test_a_file_with_no_model_passes_only_the_hook(name, content):
     path = write(name, content)
     assert [onnxlint.lint(path, force_exclude=is_hook).exit_status for is_hook in (True, False)] == [0, 2]
+
+
+def test_a_changed_shape_that_fits_no_model_stops_the_hook():
+    write("a.onnx", NET)
+    changed = write("onnxlint.toml", f'targets = "{TARGET}"\nshapes = "images:1x3x8x8"')
+    assert "fits no model" in onnxlint.lint(changed, force_exclude=True).problems[0]
 
 
 def test_the_hook_runs_for_settings_and_configs():

@@ -88,6 +88,24 @@ def test_an_invalid_model_still_fails(case, text):
     assert case(text).lint(**ORT).verdicts == {RTX: "fails"}
 
 
+def test_mixed_floats_fail_although_a_weakly_typed_release_takes_them(case):
+    mixed = case("g (float[4] x, float16[4] h) => (float[4] y) { y = Add(x, h) }")
+    assert [mixed.severity("mixed-types", "sm_89@trt-10.3", **each) for each in ({}, ORT)] == ["note", "error"]
+
+
+def test_what_reads_uint8_from_a_fallback_falls_back(case):
+    quantized = case(
+        "g (float[4,4] x) => (y) { q, s, z = DynamicQuantizeLinear(x) t = Transpose(q) y = Cast<to=1>(t) }"
+    )
+    assert partition(quantized)[:2] == ([["y"]], ["q", "t"])
+
+
+def test_an_engine_with_large_weights_of_two_sizes_builds(case):
+    weights = {"v": ("float32", [256, 256]), "w": ("float32", [256, 128])}
+    large = case("g (float[4,256] x) => (y) { a = MatMul(x, v) y = MatMul(a, w) }", **weights).lint(**ORT, confirm=True)
+    assert (large.findings, large.builds[RTX].details) == ([], ["1 engine of 1 built."])
+
+
 def test_confirm_builds_each_engine(case):
     result = case(CHAIN.replace("[2", "[n")).lint(**ORT, confirm=True)
     assert (result.builds[RTX].outcome, result.verdicts[RTX]) == ("built", "risky")

@@ -67,8 +67,10 @@ class DeepStreamConfig(Deployment):
     def _read_yaml(self) -> dict[str, str]:
         import yaml
 
+        # NVIDIA's samples begin with OpenCV's `%YAML:1.0`, which is no directive of YAML.
+        content = "\n".join("" if line.startswith("%YAML") else line for line in self._lines)
         try:
-            document = yaml.load("\n".join(self._lines), yaml.BaseLoader)  # every scalar stays a string
+            document = yaml.load(content, yaml.BaseLoader)  # every scalar stays a string
         except yaml.YAMLError as error:
             mark = getattr(error, "problem_mark", None)
             raise self._unreadable(mark.line + 1 if mark else 1, getattr(error, "problem", "it is not YAML")) from None

@@ -15,6 +15,7 @@ from onnxlint.model.tensors import Array, Tensor
 SMALL_BYTES = 64 * 1024
 MOST_BYTES = 2**31
 _STRUCTURAL_ELEMENTS = 64
+_ALIGNMENT = 64
 # Operators whose inputs after the first are settings, not learned values.
 _TAKES_SETTINGS = ("Resize", "Upsample", "OneHot")
 # Positive, so that they serve as scales too, and exact in every float type.
@@ -76,6 +77,7 @@ class TrialWeights:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._written: dict[str, int] = {}
+        self._offsets: dict[int, int] = {}
 
     def tensor(self, value: Value, source: "Tensor | Array") -> pb.TensorProto:
         dtype = (source.dtype if isinstance(source, Tensor) else value.dtype) or ""
@@ -83,12 +85,14 @@ class TrialWeights:
         if byte_count <= SMALL_BYTES:
             return _real(dtype, source)
         location = f"{dtype}.weights"
-        if self._written.get(location, 0) < byte_count:
-            (self._folder / location).write_bytes(_generate(dtype, byte_count))
-            self._written[location] = byte_count
+        # TensorRT refuses two weights that start at one address and differ in length.
+        offset = self._offsets.setdefault(byte_count, _ALIGNMENT * len(self._offsets))
+        if self._written.get(location, 0) < offset + byte_count:
+            self._written[location] = (self._folder / location).write_bytes(_generate(dtype, offset + byte_count))
         tensor = _proto(dtype, source.shape, None)
         tensor.data_location = pb.TensorProto.EXTERNAL
         tensor.external_data.add(key="location", value=location)
+        tensor.external_data.add(key="offset", value=str(offset))
         tensor.external_data.add(key="length", value=str(byte_count))
         return tensor
 
