@@ -48,17 +48,16 @@ class Dithered(Runnable):
         self._count = 0
         super().__init__(graph, round_half=False)
 
-    def _add(self, target: pb.GraphProto, node: Node) -> None:
-        noisy = self._with_noise(target, self._name(node.data)) if _rounds_its_input(node) else None
-        position = len(target.node)
-        super()._add(target, node)
-        copy = target.node[position]
-        if noisy:
-            copy.input[0] = noisy
-        elif _rounds_its_result(node):
-            name, copy.output[0] = copy.output[0], self._fresh()
-            self._moved(target, copy.output[0], str(node.result.dtype))
-            target.node[-1].output[0] = name
+    def _place(self, target: pb.GraphProto, node: Node, copy: pb.NodeProto) -> None:
+        if _rounds_its_input(node):
+            copy.input[0] = self._with_noise(target, copy.input[0])
+        if not _rounds_its_result(node):
+            super()._place(target, node, copy)
+            return
+        name, copy.output[0] = copy.output[0], (rounded := self._fresh())
+        super()._place(target, node, copy)
+        self._moved(target, rounded, str(node.result.dtype))
+        target.node[-1].output[0] = name
 
     def _with_noise(self, target: pb.GraphProto, floats: str) -> str:
         most, least = (self._op(target, op, floats, keepdims=0) for op in ("ReduceMax", "ReduceMin"))

@@ -16,6 +16,7 @@ from onnxlint.model.graph import Graph
 from onnxlint.model.protos import pb
 from onnxlint.model.tensors import Array, Tensor
 from onnxlint.native.runtime import Runtime, Session, UncheckedError
+from onnxlint.native.unsigned import on_unsigned
 
 NARROW = ("bfloat16", "float16")
 _NARROW_CODES = tuple(CODES[dtype] for dtype in NARROW)
@@ -96,7 +97,7 @@ class Runnable:
             main.initializer[-1].name = self._name(value)
 
     def _add(self, target: pb.GraphProto, node: Node) -> None:
-        copy = target.node.add(op_type=node.op_type, domain=node.domain)
+        copy = pb.NodeProto(op_type=node.op_type, domain=node.domain)
         copy.input.extend(map(self._name, node.inputs))
         copy.output.extend(map(self._name, node.outputs))
         # ONNX Runtime runs onnx's definition of this one, whose variance cancels in FP32 on a near-flat input.
@@ -111,13 +112,18 @@ class Runnable:
                 copy.attribute.append(make_attribute(name, CODES["float32"] if narrow else value))
         for name, body in node.bodies.items():
             self._fill(copy.attribute.add(name=name, type=pb.AttributeProto.GRAPH).g, body)
-        for position, output in enumerate(node.outputs):
-            if output is not None and output.dtype in self._rounded:
-                name = self._name(output)
-                copy.output[position] = f"{name}_exact"
-                for source, result, dtype in (("_exact", "_half", output.dtype), ("_half", "", "float32")):
-                    cast = target.node.add(op_type="Cast", input=[name + source], output=[name + result])
-                    cast.attribute.append(make_attribute("to", CODES[dtype]))
+        rounded = [output for output in node.results if output.dtype in self._rounded]
+        for output in rounded:
+            copy.output[node.outputs.index(output)] += "_exact"
+        self._place(target, node, copy)
+        for output in rounded:
+            name = self._name(output)
+            for source, result, dtype in (("_exact", "_half", str(output.dtype)), ("_half", "", "float32")):
+                cast = target.node.add(op_type="Cast", input=[name + source], output=[name + result])
+                cast.attribute.append(make_attribute("to", CODES[dtype]))
+
+    def _place(self, target: pb.GraphProto, node: Node, copy: pb.NodeProto) -> None:
+        target.node.extend(on_unsigned(node, copy))
 
 
 def _array(tensor: Tensor) -> Array:

@@ -22,7 +22,7 @@ _WEIGHT_OPERATORS = frozenset(
     | {"MatMulNBits", "GatherBlockQuantized", "QAttention", "QEmbedLayerNormalization"}
 )
 
-_CAVEAT = "Calibrating the float model again, if you have it, is more accurate."
+_CAVEAT = "Weights that a chosen target can't dequantize become floats, so the file may grow."
 
 
 class Form(NamedTuple):
@@ -58,7 +58,7 @@ def requantizing(ctx: Context, first: bool = True) -> list[Fix]:
     """
 
     def fix(summary: str, form: Form) -> Fix:
-        return Fix("unsafe", summary, lambda: _edit(ctx, form), _CAVEAT if form.activations else "", first)
+        return Fix("unsafe", summary, lambda: _edit(ctx, form), _CAVEAT if form.weights else "", first)
 
     return cached(ctx.graph, (requantizing, ctx.targets, first), lambda: [fix(*item) for item in _FORMS.items()])
 

@@ -10,7 +10,7 @@ from onnxlint.analysis import walks
 from onnxlint.check.edit import NotFixableError, Ref
 from onnxlint.check.requantize import weights
 from onnxlint.check.requantize.weights import Weights, contents, spread, unpacked
-from onnxlint.check.requantize.writer import Writer
+from onnxlint.check.requantize.writer import MOVERS, Writer
 from onnxlint.model.elements import Node, Value
 
 
@@ -38,7 +38,7 @@ def _other(node: Node, operand: Value) -> Value:
 
 def _factors(node: Node, scales: Value) -> tuple[Value, Value]:
     """The scales of the layer's first and second operand."""
-    product, quantizer = walks.maker(scales, ["Mul"]), node.data.made_by("DynamicQuantizeLinear")
+    product, quantizer = walks.maker(scales, ["Mul"]), walks.maker(node.data, ["DynamicQuantizeLinear"], MOVERS)
     own = quantizer and quantizer.output(1)
     if product is None or (own is not None and own not in product.inputs):
         raise NotFixableError(f"'{scales.name}' is not the product of the scales of '{node.label}'")

@@ -128,6 +128,8 @@ class Static:
     def _reach(self, node: Node) -> Bounds:
         """What is known of its result, before that is rounded."""
         op = float_op(node)
+        if op == "Clip" and len(limits := [bound.scalar() for bound in node.operands[1:]]) == 2:
+            return -math.inf if limits[0] is None else limits[0], math.inf if limits[1] is None else limits[1]
         if op not in _KEEPERS and not (op == "Resize" and node.attrs.get("mode") != "cubic"):
             return _OWN_BOUNDS.get(op, UNBOUNDED)
         if node.op_type in QOPERATORS:
@@ -145,7 +147,7 @@ class Static:
         if result.is_output:
             ranges.into_integers(self._edit, exact, grid, result)
         wanted, known = grid.bounds if form.saturates else grid.activation, self._bounds[result]
-        is_within = wanted[0] <= known[0] and known[1] <= wanted[1] + grid.scale
+        is_within = wanted[0] - (grid.scale if wanted[0] else 0) <= known[0] and known[1] <= wanted[1] + grid.scale
         follows_a_node = not (isinstance(exact, Value) and exact.kind == "input")
         if not is_within and (follows_a_node or form.saturates):
             exact = ranges.clipped(self._edit, exact, wanted, grid.dtype)
@@ -155,6 +157,8 @@ class Static:
         self._writer.floats[result] = exact, grid
 
     def _is_rewritten(self, node: Node) -> bool:
+        if walks.maker(node.data, ["DynamicQuantizeLinear"], MOVERS):
+            return True
         if len(node.operands) < 2 or not all(map(weights.is_stored, node.operands[1:])):
             return False
         if weights.is_stored(node.data):

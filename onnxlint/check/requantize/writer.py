@@ -17,13 +17,13 @@ MOVERS = kinds.MOVES | {"MaxPool", "Pad", "Resize", "Where"}
 
 
 class Writer:
-    """floats: for each integer tensor that was rewritten, what replaces it and the grid that it was on."""
+    """floats: for each integer tensor that was rewritten, what replaces it and its grid, if that is stored."""
 
     def __init__(self, scope: Scope, form: Form, support: Support, opset: int) -> None:
         self.edit = Edit(scope.nodes[0])
         self.edit.opset = opset
         self.form = form
-        self.floats: dict[Value, tuple[Ref, Grid]] = {}
+        self.floats: dict[Value, tuple[Ref, Grid | None]] = {}
         self._support = support
         self._stored: dict[tuple[object, ...], Ref] = {}
         self._replaced: dict[Value, Ref] = {}
@@ -78,9 +78,9 @@ class Writer:
             return self._stored[key]
         if dynamic := value.made_by("DynamicQuantizeLinear"):
             return dynamic.data
-        grid = Grid.of(value, scale, zero)
+        grid = None if scale and scale.made_by("DynamicQuantizeLinear") else Grid.of(value, scale, zero)
         if value not in self.floats:
-            if value.kind == "input":
+            if value.kind == "input" and grid:
                 self.floats[value] = ranges.from_integers(self.edit, value, grid), grid
             elif (mover := value.made_by(*MOVERS)) and mover.scope is self.edit.scope:
                 self._move(mover, scale, zero, grid)
@@ -90,7 +90,7 @@ class Writer:
             raise NotFixableError(f"'{value.name}' is read with another scale or zero point than it was written with")
         return self.floats[value][0]
 
-    def _move(self, node: Node, scale: Value | None, zero: Value | None, grid: Grid) -> None:
+    def _move(self, node: Node, scale: Value | None, zero: Value | None, grid: Grid | None) -> None:
         rows = node.attrs.get("axis", 0) if node.op == "Gather" else None
         inputs = [
             self.real(value, scale, zero, rows) if value and value.dtype == node.result.dtype else value

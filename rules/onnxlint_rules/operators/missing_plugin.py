@@ -1,6 +1,20 @@
 from collections.abc import Iterator
 
-from onnxlint.api import Case, Context, Hit, Node, Rule, by_definition, error, operators, rtx, trt, warning
+from onnxlint.api import (
+    Case,
+    Context,
+    Hit,
+    Node,
+    Rule,
+    by_definition,
+    error,
+    is_requantized,
+    operators,
+    requantizing,
+    rtx,
+    trt,
+    warning,
+)
 from onnxlint_rules._evidence import OPERATOR_TABLE, PARSE_ERROR
 from onnxlint_rules.operators._nodes import available_in, is_standard, reaches
 from onnxlint_rules.operators._replacements import replacement
@@ -35,7 +49,8 @@ class MissingPlugin(Rule):
 
     Safe: ONNX Runtime's fused attentions, norms, activations, convolutions and matrix products are written with
     standard operators, which TensorRT fuses in its own way. The forms that ONNX Runtime runs only on a GPU, such
-    as GroupNorm, can't be checked here and so need `--unsafe-fixes`.
+    as GroupNorm, can't be checked here and so need `--unsafe-fixes`. Unsafe: a model with its quantized
+    operators is [requantized](../quantized-models.md).
     """
 
     id = "missing-plugin"
@@ -71,7 +86,9 @@ class MissingPlugin(Rule):
                 message = f"{op} is not an ONNX operator, and no shipped plugin provides it.{available_in(name)}"
                 advice = replacement(name, nodes[0].domain) or "Export this step with standard operators."
                 advice += f" If you have a plugin for it, pass --plugin-op {name}."
-                yield from (Hit(node, message, claims, advice, fixes=by_definition(node, ctx.graph)) for node in nodes)
+                for node in nodes:
+                    fixes = requantizing(ctx) if is_requantized(name) else by_definition(node, ctx.graph)
+                    yield Hit(node, message, claims, advice, fixes=fixes, systematic=is_requantized(name))
 
 
 def _is_custom(node: Node) -> bool:

@@ -1,6 +1,21 @@
 from collections.abc import Iterator
 
-from onnxlint.api import BITS, Case, Context, Hit, Node, Rule, Tensor, Value, carried_over, dtype_name, error, trt
+from onnxlint.api import (
+    BITS,
+    Case,
+    Context,
+    Hit,
+    Node,
+    Rule,
+    Tensor,
+    Value,
+    carried_over,
+    dtype_name,
+    error,
+    kinds,
+    requantizing,
+    trt,
+)
 from onnxlint_rules._evidence import CHANGELOG, IN_PARSER, OPERATOR_TABLE, PARSE_ERROR
 
 ALWAYS = frozenset({"bool", "float16", "float32", "float64", "int8", "int32", "int64", "uint8"})
@@ -43,6 +58,10 @@ class UnsupportedTensorType(Rule):
     TensorRT has no INT16, no unsigned type wider than 8 bits, no UINT4 or 2-bit type, no string or complex
     type, and of FP8 only E4M3FN. BF16 and FP8 came with 9.0, INT4 with 10.0 and FP4 with 10.8. Model
     inputs and outputs must be plain tensors. The parser refuses such a tensor even if nothing uses it.
+
+    ## Fix
+
+    Unsafe: a model that is quantized to 16 bits or to UINT4 is [requantized](../quantized-models.md).
     """
 
     id = "unsupported-tensor-type"
@@ -54,6 +73,7 @@ class UnsupportedTensorType(Rule):
         "Failed to import initializer",
         "Unsupported data type for the Cast operator!",
     )
+    fixable = True
 
     def check(self, node: Node, ctx: Context) -> Iterator[Hit]:
         given = node.attrs.get({"Cast": "to", "EyeLike": "dtype"}.get(node.op, "value"))
@@ -66,10 +86,17 @@ class UnsupportedTensorType(Rule):
         graph = ctx.graph
         for value in graph.values:
             if value.kind == "initializer":
-                yield from _hit(value, f"the initializer {value.name} is", value.dtype)
+                for hit in _hit(value, f"the initializer {value.name} is", value.dtype):
+                    yield hit._replace(fixes=requantizing(ctx), systematic=True) if _is_quantized(value) else hit
         for role, values in (("input", graph.inputs), ("output", graph.outputs)):
             for value in values:
                 yield from _edge(value, f"the model {role} {value.name} is")
+
+
+def _is_quantized(value: Value) -> bool:
+    """As ONNX Runtime's quantizer writes 16-bit activations and unsigned 4-bit weights."""
+    readers = {node.op_type for node in value.consumers}
+    return value.dtype in ("int16", "uint16", "uint4") and bool(readers) and readers <= kinds.QDQ
 
 
 def _edge(value: Value, subject: str) -> Iterator[Hit]:

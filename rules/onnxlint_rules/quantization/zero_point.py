@@ -59,7 +59,9 @@ class ZeroPoint(Rule):
         if stored.tensor is None:
             if stored.kind != "undefined":
                 advice = "Store the zero point as an initializer, or fold the nodes that compute it."
-                yield Hit(node, f"its zero point '{zero.name}' is not a stored constant.", NOT_STORED, advice)
+                message = f"its zero point '{zero.name}' is not a stored constant."
+                fixes = symmetric_fixes(node, ctx) if stored.made_by("DynamicQuantizeLinear") else []
+                yield Hit(node, message, NOT_STORED, advice, fixes=fixes, systematic=bool(fixes))
         elif (values := stored.array(max_elements=1 << 28)) is not None and values.any():
             example = values.flat[int(np.argmax(values != 0))]
             fixes = symmetric_fixes(node, ctx)
