@@ -17,11 +17,17 @@ _KINDS = ((int, "i", _Kind.INT, "ints", _Kind.INTS), (float, "f", _Kind.FLOAT, "
 
 def make_tensor(name: str, array: Array, dtype: str) -> pb.TensorProto:
     with np.errstate(all="ignore"):
-        data = converted(array, dtype)
+        data = _nibbles(array) if dtype == "int4" else converted(array, dtype)
     if dtype == "bfloat16":
         data = np.asarray(data.view(np.uint32) >> 16).astype(np.uint16)
     raw = data.astype(data.dtype.newbyteorder("<"), copy=False).tobytes()
     return pb.TensorProto(name=name, dims=array.shape, data_type=CODES[dtype], raw_data=raw)
+
+
+def _nibbles(array: Array) -> Array:
+    """Two elements in each byte, the first in its low half."""
+    flat = np.pad(array.astype(np.int8).ravel().view(np.uint8) & 0xF, (0, array.size % 2))
+    return np.asarray(flat[::2] | flat[1::2] << 4)
 
 
 def make_attribute(name: str, value: Any) -> pb.AttributeProto:
