@@ -57,6 +57,9 @@ CASES = {
         Fixed('y = Slice(%f32[s], $i64[1]{0}, $i64[1]{4}, "", $i64[1]{2})', target=CLASSIC),
     ],
     "blank-output": [Fixed('y, "" = MaxPool<kernel_shape=[1,1]>(%f32[n,2,h,w])', target=CLASSIC)],
+    "contrib-operator-form": [
+        Fixed("y = com.microsoft.Attention<num_heads=2>(%f16[n,s,8], $f16[8,24], $f16[24], %i32[n,s])"),
+    ],
     "conv-transpose-3d-cast": [
         Fixed(
             """half = Cast<to=10>(%f32[n,4,d,3,w])
@@ -72,6 +75,7 @@ CASES = {
         Fixed("y = ConvTranspose<strides=[2,2], dilations=[2,1]>(%f32[n,2,h,w], $f32[2,3,3,2], $f32[3])")
     ],
     "conv-without-kernel-shape": [Fixed("y = Conv(%f32[n,2,s,4], $f32[2,2,1,3], %f32[2])", 17, CLASSIC)],
+    "data-dependent-operator": [Fixed("a = MatMul(%f32[n,4], $f32[4,2]); y = NonZero(a)", safe=False)],
     "einsum-equation": [Fixed('y = Einsum<equation="bIj,bjK->bIK">(%f32[n,s,3], %f32[n,3,4])')],
     "fp16-constant-overflow": [
         Fixed(
@@ -104,6 +108,10 @@ CASES = {
     "integer-constant-misread": [Fixed("k = Constant<value_ints=[0,2,2]>(); y = Reshape(%f32[n,4], k)", 17, OLD)],
     "matmul-vector-batch": [Fixed("y = MatMul(%f32[2], %f32[4,2,s])")],
     "maxpool-indices": [Fixed("y, unused = MaxPool<kernel_shape=[2,2]>(%f32[n,2,h,w])", least=2)],
+    "missing-plugin": [
+        Fixed("y = com.microsoft.SkipLayerNormalization(%f16[n,s,8], %f16[n,s,8], $f16[8], $f16[8])"),
+        Fixed('y = com.microsoft.FusedConv<activation="Relu">(%f16[n,2,h,w], $f16[3,2,1,1])', 11),
+    ],
     "mixed-types": [Fixed("y = Add(%f32[n,3], %f16[n,3])")],
     "non-constant-input": [Fixed("axes = Reshape($one:i64[1]{1}, one); y = ReduceMean(%f32[n,s], axes)")],
     "one-element-scale-vector": [

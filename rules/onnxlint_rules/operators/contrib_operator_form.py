@@ -41,6 +41,7 @@ class ContribOperatorForm(Rule):
         "MultiHeadAttention bias input is not supported by TensorRT-RTX.",
     )
     help = replacement("", "com.microsoft") or ""
+    fixable = True
 
     def check(self, node: Node, ctx: Context) -> Iterator[Hit]:
         if node.op_type not in ctx.plugins:

@@ -60,6 +60,7 @@ class MissingPlugin(Rule):
         "Plugin not found, are the plugin name, version, and namespace correct?",
         "Op type FastGelu is not supported in TensorRT-RTX.",
     )
+    fixable = True
     movable = True
 
     def table_cases(self) -> list[Case]:

@@ -31,6 +31,7 @@ class DataDependentOperator(Rule):
         "NonZero plugin creator version 1 was not found in plugin registry.",
         "Assertion !layerImpls.empty() failed. ... has no runners that implement it",
     )
+    fixable = True
     movable = True
 
     def check(self, node: Node, ctx: Context) -> Iterator[Hit]:
