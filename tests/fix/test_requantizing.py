@@ -137,10 +137,13 @@ def test_lstm(quantized, outputs, how):
     assert error(exact, outputs(after)) < 0.01
 
 
-def test_an_old_opset_has_no_scale_for_each_channel(quantized, outputs):
-    exact, before = quantized("y = MatMul(%f32[4,16], $f32[16,8])", "dynamic", 11)
+@pytest.mark.parametrize(("axis", "opset", "types"), [(2, 13, ["int8"]), (1, 11, [])])
+def test_an_old_opset_is_raised_for_a_scale_for_each_channel(quantized, outputs, axis, opset, types):
+    body = f"""p = MatMul(%f32[4,16], $f32[16,8]); u = Unsqueeze<axes=[0]>(p); s = Softmax<axis={axis}>(u)
+    a, y = Split<axis=2, split=[3,5]>(s); y2 = ReduceSum<axes=[1]>(a)"""
+    exact, before = quantized(body, "dynamic", 11)
     _, after = repaired(before)
-    assert after.ops == ["MatMul"]
+    assert (after.graph.opset, dequantized_types(after)) == (opset, types)
     assert error(exact, outputs(after)) < 0.01
 
 

@@ -83,7 +83,7 @@ def _lstm(writer: Writer, node: Node) -> None:
     writer.remake(node, "LSTM", [node.data, *matrices, *node.inputs[3:8]])
 
 
-def blocks(node: Node) -> Weights:
+def _blocks(node: Node) -> Weights:
     """The matrix of a MatMulNBits. Each column is stored as whole blocks, and so are its zero points."""
     rows, columns, bits, size = (node.attrs.get(name, 4) for name in ("K", "N", "bits", "block_size"))
     if node.input(4) is not None:
@@ -99,7 +99,7 @@ def blocks(node: Node) -> Weights:
 
 
 def _n_bits(writer: Writer, node: Node) -> None:
-    found = blocks(node)
+    found = _blocks(node)
     is_integral = found.steps.dtype.kind == "i"
     _product(writer, node, node.data, writer.weights(found, -1 if is_integral else None), node.input(5))
 

@@ -187,7 +187,7 @@ class Static:
             scale = weights.contents(node.operands[1]) * weights.contents(node.operands[4]) * attrs.get("alpha", 1)
             inputs.append(self._edit.constant(weights.contents(bias) * scale, str(node.operands[1].dtype)))
         elif op == "Softmax":
-            if (attrs.pop("opset", 13) < 13) != (self._edit.opset < 13):
+            is_last = attrs.setdefault("axis", -1) in (-1, (node.data.rank or 0) - 1)
+            if (attrs.pop("opset", 13) < 13) != (self._edit.opset < 13) and not is_last:
                 raise NotFixableError(f"'{node.label}' stands for the Softmax of another opset")
-            attrs.setdefault("axis", -1)
         return self._writer.layer(op, inputs, attrs, operands[-1][0])

@@ -38,6 +38,11 @@ class Weights(NamedTuple):
     axis: int = 0
     block: int = 0
 
+    @property
+    def opset(self) -> int:
+        """The first whose DequantizeLinear takes such a scale."""
+        return BLOCK_OPSET if self.block else PER_AXIS_OPSET if self.scale.size > 1 else 10
+
     def floats(self) -> Array:
         return np.asarray(self.steps.astype(np.float32) * spread(self.scale, self.steps.shape, self.axis, self.block))
 
@@ -100,24 +105,22 @@ def unpacked(packed: Array, bits: int) -> Array:
     return np.asarray(fields.reshape(*packed.shape[:-1], -1), np.int16)
 
 
-def write(edit: Edit, weights: Weights, channels: int | None, support: Support, exact: bool) -> Ref:
-    """A DequantizeLinear where the targets have one for these weights, and else a float constant.
+def symmetric(weights: Weights, channels: int | None, support: Support, exact: bool) -> Weights | None:
+    """In INT8 or in blocks of INT4. None if they are to be floats.
 
     channels: the axis that may have a scale for each index; None for a constant that is no layer's weights.
     exact: floats are preferred to rounding the weights again.
     """
-    if channels is not None and weights.steps.ndim >= 2 and np.isfinite(weights.scale).all():
-        if weights.block:
-            if support.int4 and edit.opset >= BLOCK_OPSET and is_int4(weights, support):
-                return _dequantized(edit, _without_zero_scales(weights), "int4")
-        elif support.int8 and (weights.scale >= 0).all() and (weights.fits(8) or not exact):
-            fitted = _fitted(_without_zero_scales(weights), channels % weights.steps.ndim)
-            if fitted.scale.size == 1 or edit.opset >= PER_AXIS_OPSET:
-                return _dequantized(edit, fitted, "int8")
-    return edit.constant(weights.floats(), weights.dtype)
+    if channels is None or weights.steps.ndim < 2 or not np.isfinite(weights.scale).all():
+        return None
+    if weights.block:
+        return _without_zero_scales(weights) if support.int4 and _is_int4(weights, support) else None
+    if support.int8 and (weights.scale >= 0).all() and (weights.fits(8) or not exact):
+        return _fitted(_without_zero_scales(weights), channels % weights.steps.ndim)
+    return None
 
 
-def is_int4(weights: Weights, support: Support) -> bool:
+def _is_int4(weights: Weights, support: Support) -> bool:
     """Whether these blocks are ones that TensorRT dequantizes."""
     shape = weights.steps.shape
     is_whole = len(shape) == 2 and shape[1] % 2 == 0 and shape[weights.axis] % weights.block == 0
@@ -144,8 +147,9 @@ def _fitted(weights: Weights, channels: int) -> Weights:
     return weights._replace(steps=steps, scale=scale, axis=axis)
 
 
-def _dequantized(edit: Edit, weights: Weights, dtype: str) -> Ref:
-    steps, scale = edit.constant(weights.steps.astype(np.int8), dtype), weights.scale
+def dequantized(edit: Edit, weights: Weights) -> Ref:
+    """Add `symmetric` weights."""
+    steps, scale = edit.constant(weights.steps.astype(np.int8), "int4" if weights.block else "int8"), weights.scale
     if weights.block:
         scales = edit.constant(scale, weights.dtype)
         return edit.add("DequantizeLinear", steps, scales, axis=weights.axis, block_size=weights.block)

@@ -7,6 +7,7 @@ from typing import Any
 
 from onnxlint.analysis import kinds
 from onnxlint.check.edit import Edit, Fresh, NewNode, NotFixableError, Ref
+from onnxlint.check.raising import is_respelled, respelled
 from onnxlint.check.requantize import Form, ranges, weights
 from onnxlint.check.requantize.ranges import Grid
 from onnxlint.check.requantize.weights import Support, Weights
@@ -16,15 +17,26 @@ from onnxlint.model.elements import Node, Scope, Value
 MOVERS = kinds.MOVES | {"MaxPool", "Pad", "Resize", "Where"}
 
 
-class Writer:
-    """floats: for each integer tensor that was rewritten, what replaces it and its grid, if that is stored."""
+class OpsetNeededError(Exception):
+    """The edit is to be made again, for a later opset that the model can have."""
 
-    def __init__(self, scope: Scope, form: Form, support: Support, opset: int) -> None:
+    def __init__(self, opset: int) -> None:
+        self.opset = opset
+
+
+class Writer:
+    """floats: for each integer tensor that was rewritten, what replaces it and its grid, if that is stored.
+
+    reachable: the later opsets that the model could have.
+    """
+
+    def __init__(self, scope: Scope, form: Form, support: Support, opset: int, reachable: Sequence[int]) -> None:
         self.edit = Edit(scope.nodes[0])
         self.edit.opset = opset
         self.form = form
         self.floats: dict[Value, tuple[Ref, Grid | None]] = {}
         self._support = support
+        self._reachable = reachable
         self._stored: dict[tuple[object, ...], Ref] = {}
         self._replaced: dict[Value, Ref] = {}
         self._nodes: set[Node] = set()
@@ -53,7 +65,13 @@ class Writer:
         self._onlookers.append(node)
 
     def weights(self, found: Weights, channels: int | None) -> Ref:
-        return weights.write(self.edit, found, channels, self._support, exact=not self.form.activations)
+        """A DequantizeLinear where the targets have one for these weights, and else a float constant."""
+        kept = weights.symmetric(found, channels, self._support, exact=not self.form.activations)
+        if kept and kept.opset <= self.edit.opset:
+            return weights.dequantized(self.edit, kept)
+        if kept and kept.opset in self._reachable:
+            raise OpsetNeededError(kept.opset)
+        return self.edit.constant(found.floats(), found.dtype)
 
     def real(
         self,
@@ -97,14 +115,18 @@ class Writer:
             for value in node.inputs
         ]
         outputs = [self.edit.fresh() for _ in node.results]
-        self._nodes.add(node)
-        self.edit.copy(node, inputs, outputs)
+        self._copy(node, inputs, outputs)
         self.floats.update((old, (new, grid)) for old, new in zip(node.results, outputs, strict=True))
+
+    def _copy(self, node: Node, inputs: Sequence[Ref | None], outputs: Sequence[Ref | None] | None = None) -> Ref:
+        self._nodes.add(node)
+        inputs, attrs = respelled(self.edit, node, inputs)
+        return self.edit.copy(node, inputs, outputs, **attrs)
 
     def _floats_of(self, value: Value) -> Ref | None:
         mover = value.made_by(*MOVERS - {"Concat", "Pad", "Where"})
         if value not in self.floats and mover and (source := self._floats_of(mover.data)) and len(mover.results) == 1:
-            return self.edit.copy(mover, [source, *mover.inputs[1:]])
+            return self._copy(mover, [source, *mover.inputs[1:]])
         return self.floats[value][0] if value in self.floats else None
 
     def finished(self) -> Edit:
@@ -113,8 +135,7 @@ class Writer:
         bypassed: dict[Ref | None, Ref] = {}
         for node in self._onlookers:
             if (source := self._floats_of(node.data)) is not None:
-                self._nodes.add(node)
-                edit.copy(node, [source], node.outputs)
+                self._copy(node, [source], node.outputs)
         for value, ref in self._replaced.items():
             ref = bypassed.get(ref, ref)
             if isinstance(ref, Fresh) and ref not in names:
@@ -124,9 +145,9 @@ class Writer:
             else:
                 bypassed[value] = names.get(ref, ref)
         for node in edit.scope.nodes:
-            if node not in self._nodes and not bypassed.keys().isdisjoint(node.inputs):
-                self._nodes.add(node)
-                edit.copy(node, outputs=node.outputs)
+            changes = is_respelled(node, edit.opset) or not bypassed.keys().isdisjoint(node.inputs)
+            if changes and node not in self._nodes:
+                self._copy(node, node.inputs, node.outputs)
         names |= bypassed
         edit.added = [
             new._replace(
