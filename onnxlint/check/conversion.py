@@ -13,10 +13,10 @@ from onnxlint.analysis.precision.operators import floats
 from onnxlint.analysis.precision.planner import Plan, Planner
 from onnxlint.analysis.precision.types import SHAPE_READERS, following
 from onnxlint.check.edit import Constant, Edit, Fresh, NotFixableError, Ref, Retreat
+from onnxlint.check.raising import can_raise, is_respelled, respelled
 from onnxlint.model.dtypes import CODES, FLOAT16_MAX, FLOATS
 from onnxlint.model.elements import Node, Scope, Value
 from onnxlint.model.graph import Graph
-from onnxlint.model.protos import schema
 
 if TYPE_CHECKING:
     from onnxlint.check.context import Context
@@ -25,8 +25,6 @@ if TYPE_CHECKING:
 MASK_CLAMP = 30000.0
 #: ONNX allows BF16 in convolutions, pooling and recurrent layers only from here.
 BF16_OPSET = 22
-#: These meant something else before that opset.
-_REDEFINED = {"DFT": 20, "GridSample": 20, "GroupNormalization": 21, "RoiAlign": 16}
 _SUFFIXES = {"bfloat16": "bf16", "float16": "fp16", "float32": "fp32", "float64": "fp64"}
 
 
@@ -122,7 +120,7 @@ class _Writer:
             adapts = node.op in SHAPE_READERS or (node.op in CASTS and node.result.dtype is not None)
             adapts = adapts or (node in conversion.planner.movable and any(map(_is_float_cast, makers)))
             changes = self._type(node) != conversion.planner.types.get(node) or node in self._plan.shifts
-            outdated = conversion.opset > node.opset and _changed_form(node)
+            outdated = is_respelled(node, conversion.opset)
             if changes or outdated or (makers and adapts):
                 found[node] = None
         return found
@@ -154,9 +152,8 @@ class _Writer:
             attrs["to"] = CODES[dtype if dtype and retyped else node.result.dtype or ""]
         elif node.op == "ConstantOfShape" and dtype:
             attrs["value"] = self._conversion.constant(node.result, dtype, 0)
-        elif self._edit.opset > node.opset and _changed_form(node):
-            attrs = {"num_outputs": len(outputs)} if node.op == "Split" else {"axes": None}
-            inputs += [self._edit.constant(node.attrs["axes"])] if "axes" in attrs else []
+        else:
+            inputs, attrs = respelled(self._edit, node, inputs)
         self._edit.copy(node, inputs, outputs, **attrs)
         if node.op == "CastLike":
             self._edit.added[-1] = self._edit.added[-1]._replace(op="Cast", like=None, anchor=node)
@@ -209,15 +206,6 @@ def _is_float_cast(node: Node | None) -> bool:
     return node is not None and node.op in CASTS and {node.data.dtype, node.result.dtype} <= FLOATS
 
 
-def _changed_form(node: Node) -> bool:
-    """Whether it must be written in another way from opset 18."""
-    evenly = node.op == "Split" and node.input(1) is None
-    return node.opset < 18 and (evenly or (node.op.startswith("Reduce") and "axes" in node.attrs))
-
-
 def _gains_by_upgrade(graph: Graph) -> bool:
     """Whether the model has a product that needs `BF16_OPSET`, and means the same there."""
-    if not 13 <= graph.opset < BF16_OPSET or not graph.nodes_of("Conv", *RECURRENT):
-        return False
-    standard = [node for node in graph.nodes if not node.domain]
-    return all(node.opset >= _REDEFINED.get(node.op, 0) and schema(node.op, BF16_OPSET) for node in standard)
+    return graph.opset >= 13 and bool(graph.nodes_of("Conv", *RECURRENT)) and can_raise(graph, BF16_OPSET)
