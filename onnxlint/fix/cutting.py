@@ -10,10 +10,10 @@ from onnxlint.check.edit import NotFixableError
 from onnxlint.fix.checks import check_no_new_error, check_valid
 from onnxlint.fix.comparison import Comparison
 from onnxlint.fix.halves import Halves, joined
-from onnxlint.fix.trials import Sample
 from onnxlint.fix.whole import WholeModel
 from onnxlint.model.graph import Graph
 from onnxlint.model.protos import pb
+from onnxlint.native.inputs import Sample
 from onnxlint.native.runtime import Runtime, UncheckedError
 from onnxlint.results.findings import Finding
 from onnxlint.results.repairs import Applied

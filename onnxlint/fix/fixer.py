@@ -93,7 +93,7 @@ def _delivered(
             if graph.file.has_changed():
                 raise ModelError("the model changed while it was being fixed")
             outcome.notices = write_model(graph, fixed, path, tail)
-            outcome.written, outcome.tail = str(path), tail and str(rest)
+            outcome.written, outcome.tail = str(path), str(rest) if tail else None
         except (OSError, ModelError) as error:
             cause = error.strerror if isinstance(error, OSError) else error
             both = f" and {rest.name}" if tail else ""

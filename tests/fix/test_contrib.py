@@ -9,6 +9,7 @@ from onnxlint.fix.apply import apply_edits
 from onnxlint.model.dtypes import CODES
 from tests.rules.inline import inline
 from tests.support import RTX
+from tools.fusion.truth import read_kernels
 
 ORIN = "sm_87@trt-10.3"
 LENGTHS = {"n": 2, "s": 3, "t": 5, "p": 2, "m": 4}
@@ -35,7 +36,7 @@ def typed(case, body, opset=17):
     model = inline(body.replace("ms.", "com.microsoft."), opset)
     for output in model.graph.output:
         is_length = output.name == "y2" and "Embed" in body
-        output.type.tensor_type.elem_type = CODES["int32" if is_length else "float32"]
+        output.type.tensor_type.elem_type = CODES["int32" if is_length else "float16" if "%f16" in body else "float32"]
     return case(model)
 
 
@@ -202,3 +203,25 @@ def test_an_optimized_transformer_builds_after_a_safe_fix(case, body):
     assert {entry.safety for entry in repair.applied} == {"safe"}
     assert [finding.rule for finding in after.lint(ORIN).findings if finding.severity == "error"] == []
     after.assert_builds()
+
+
+HALF = "%f16[n,s,128]"
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "y = ms.Attention<num_heads=2>(%f16[n,s,4], $f16[4,384], $f16[384], %i32[n])",
+        "y = ms.Attention<num_heads=2, mask_filter_value=-3.4e38>(%f16[n,s,4], $f16[4,384], $f16[384], %i32[n,s])",
+        f"y = ms.MultiHeadAttention<num_heads=2, unidirectional=1>({HALF}, {HALF}, {HALF}, $f16[384], %i32[n,s])",
+        DECODER.replace("f32", "f16"),
+    ],
+)
+def test_the_builder_fuses_attention_again(case, body):
+    _, after = expanded(case, body)
+    (softmax,) = after.graph.nodes_of("Softmax")
+    products = {node.name for node in after.graph.nodes_of("MatMul")[-2:]}
+    result = after.build(verbose_log=True)
+    assert result.outcome == "built", result.errors
+    kernels = read_kernels(result.log)
+    assert any({softmax.name, *products} <= set(kernel) for kernel in kernels), kernels
