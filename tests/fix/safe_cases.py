@@ -112,6 +112,13 @@ CASES = {
         Fixed("y = com.microsoft.SkipLayerNormalization(%f16[n,s,8], %f16[n,s,8], $f16[8], $f16[8])"),
         Fixed('y = com.microsoft.FusedConv<activation="Relu">(%f16[n,2,h,w], $f16[3,2,1,1])', 11),
     ],
+    "missing-quantized-kernel": [
+        Fixed(
+            quantized("%f32[n,4,h,w]", "x") + "; k = DequantizeLinear($i8[4,4,1,1], $f32{0.5}); y = Conv(x, k)",
+            target="sm_89@rtx-1.6",
+            safe=False,
+        )
+    ],
     "mixed-types": [Fixed("y = Add(%f32[n,3], %f16[n,3])")],
     "non-constant-input": [Fixed("axes = Reshape($one:i64[1]{1}, one); y = ReduceMean(%f32[n,s], axes)")],
     "one-element-scale-vector": [
@@ -178,6 +185,7 @@ CASES = {
         Fixed('y = Resize<axes=[3,2]>(%f32[n,2,s,t], "", $f32[2]{2.,3.})', 18, OLD),
     ],
     "resize-partial-sizes": [Fixed('y = Resize<axes=[2,3]>(%f32[n,2,3,4], "", "", $i64[2]{6,8})')],
+    "scale-shape": [Fixed("d = DequantizeLinear($i8{3}, $f32{0.5}, $i8{0}); y = Mul(%f32[n,s], d)")],
     "scatter-reduction": [
         Fixed('y = ScatterND<reduction="none">(%f32[4,s], $i64[2,1]{3,0}, %f32[2,s])', target=CLASSIC)
     ],
@@ -214,6 +222,7 @@ CASES = {
         Fixed("y = CenterCropPad<axes=[1,2]>(%f32[n,9,3], $i64[2]{4,6})", 18),
     ],
     "unsupported-output": [Fixed("y, y2, y3 = LayerNormalization(%f32[n,s,16], $f32[16], $f32[16])", 17)],
+    "unsupported-tensor-type": [Fixed(quantized("%f32[n,s]", "y", "$i16{0}", "$f32{0.01}"), 21, safe=False)],
     "weight-only-qkv": [
         Fixed(f"""wq = QuantizeLinear($f16[64,192], $scale:f16[192]{{0.0078125}}, $zero:i8[192]{{0}})
         wd = DequantizeLinear(wq, scale, zero); p = MatMul(%f16[2,8,64], wd); joint = Add(p, $f16[192])

@@ -55,6 +55,8 @@ def _four_bits(source: Path, result: Path, feeds: list[dict[str, Any]], symmetri
 def _optimized(source: Path, result: Path, feeds: list[dict[str, Any]]) -> None:
     from onnxruntime.transformers.optimizer import optimize_model
 
+    if b"Softmax" not in source.read_bytes():  # it is no transformer, and the optimizer may take minutes to see that
+        return
     optimized = optimize_model(str(source), opt_level=0)
     if any(node.domain for node in optimized.model.graph.node):
         optimized.save_model_to_file(str(result))
