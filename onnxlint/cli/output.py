@@ -53,7 +53,7 @@ class Destination(NamedTuple):
     def view(self, notes: bool, verbose: bool) -> View:
         on_terminal = self.path is None and sys.stdout is not None and sys.stdout.isatty()
         color = on_terminal and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
-        return View(notes, verbose, color, _terminal_width() if on_terminal else 0)
+        return View(notes, verbose, color, _terminal_width() if on_terminal else _WIDEST)
 
 
 def check_destinations(destinations: list[Destination], inputs: Iterable[str | Path | None] = ()) -> None:

@@ -17,6 +17,7 @@ from onnxlint.model.traces import Frame
 _LARGEST_FILE = 4 << 20
 _MOST_FOLDERS = 5_000
 _LONGEST_TAIL = 12
+_MOST_LEVELS_UP = 3
 _NOT_SOURCE = frozenset({"__pycache__", "node_modules", "site-packages", "dist-packages"})
 
 
@@ -64,6 +65,9 @@ class SourceFinder:
                 root = repository_root(start) or (here if start.is_relative_to(here) else start)
                 project = self._projects.setdefault(root, _Project(root))
                 bases += [(project, base) for base in (start, *start.parents) if base.is_relative_to(root)]
+            bases += [
+                (_Project(base, is_searched=False), base) for base in _around(Path(os.path.realpath(folder)), here)
+            ]
         return self._bases[folder]
 
     @staticmethod
@@ -82,9 +86,17 @@ class SourceFinder:
             yield from ((project, path) for path in sorted(namesakes, key=lambda path: -_shared_tail(path, parts)))
 
 
+def _around(folder: Path, here: Path) -> list[Path]:
+    """With no repository to go by: the folders above the model's, up to the one that holds the current folder too."""
+    above = [each for each in folder.parents[:_MOST_LEVELS_UP] if each != each.parent and each != Path.home()]
+    shared = next((number for number, each in enumerate(above) if here.is_relative_to(each)), None)
+    return [] if shared is None or repository_root(folder) or here in folder.parents else above[: shared + 1]
+
+
 class _Project:
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, is_searched: bool = True) -> None:
         self.root = root
+        self._is_searched = is_searched and root != root.parent
         self._lines: dict[Path, list[str]] = {}
 
     def lines(self, path: Path) -> list[str]:
@@ -103,7 +115,7 @@ class _Project:
     def files(self) -> dict[str, list[Path]]:
         """The Python files by name, for a project that is laid out differently from the exporting machine's."""
         found: dict[str, list[Path]] = {}
-        if self.root == self.root.parent:
+        if not self._is_searched:
             return found
         for _, (folder, subfolders, names) in zip(range(_MOST_FOLDERS), os.walk(self.root), strict=False):
             is_environment = "pyvenv.cfg" in names or "conda-meta" in subfolders

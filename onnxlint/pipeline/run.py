@@ -232,6 +232,7 @@ class Run:
     def _judged(self, graph: Graph, plan: Plan, report: ModelReport) -> ModelReport:
         add_sources(graph, report.findings, self._sources)
         plan.policy.apply(report)
+        report.is_guess = not plan.options.targets
         return report
 
 
@@ -295,10 +296,12 @@ def _add_patches(graph: Graph, plan: Plan, report: ModelReport, runtime: Runtime
 
 def _add_fusion(graph: Graph, plan: Plan, report: ModelReport) -> None:
     from onnxlint.analysis.fusion import predict
+    from onnxlint.analysis.fusion.summary import summarize
 
     report.fusion, report.foreign_nodes = {}, {}
     for target in plan.checker.targets:
         fusion = predict(graph, target)
         report.fusion[target.name] = [[node.label for node in group.nodes] for group in fusion.groups]
+        report.fusion_summaries[target.name] = summarize(graph, fusion)
         if fusion.regions:
             report.foreign_nodes[target.name] = [[n.label for n in region.nodes] for region in fusion.regions]

@@ -12,16 +12,18 @@ from onnxlint.report import View
 from onnxlint.results.findings import Finding
 from onnxlint.results.reports import RunReport
 from onnxlint.results.wording import count, listing, shorten
-from onnxlint.targets.claims import SEVERITIES, Severity
+from onnxlint.targets.claims import SECOND_HAND, SEVERITIES, Severity
 
 #: A quoted name, a name such as /layer.0/Add or add_3, or a number.
 _PARTICULARS = re.compile(r"'[^'\s]*'|(?<!\S)(?:/|\S*?[._][0-9])\S*|(?<![A-Za-z0-9])[0-9][0-9,.x]*")
-_WHEN = {
-    "parse": "at parse",
-    "build": "at build",
-    "run": "at run time",
-    "result": "in the results",
-    "speed": "in speed",
+_NAMES = re.compile(r"'[^'\s]*'|(?<=[a-z,] )[A-Z][a-z]+\b")
+#: For each stage, what goes wrong for certain, and what may.
+_OUTCOMES = {
+    "parse": ("the parser refuses it", "the parser may refuse it"),
+    "build": ("the build fails", "the build may fail"),
+    "run": ("it fails at run time", "it may fail at run time"),
+    "result": ("the results are wrong", "the results may be wrong"),
+    "speed": ("it is slow", "it may be slow"),
 }
 
 
@@ -51,16 +53,28 @@ class Occurrence:
         op = f" ({shorten(self.lead.op)})" if self.lead.op else ""
         return f"{shorten(self.name)}{op}: {self.fact}" if self.name else self.fact
 
+    @property
+    def key(self) -> object:
+        """What the occurrences of one cause have in common."""
+        outlooks = frozenset((f.severity, f.stage, f.evidence, target) for f in self.findings for target in f.targets)
+        return self.lead.rule, self.lead.help, self.lead.undecided, outlooks
+
+    @property
+    def gist(self) -> str:
+        """The fact without its names, and without its operators."""
+        return _NAMES.sub("", self.fact)
+
     def outlook(self, finding: Finding, cite: bool = True) -> str:
-        """What goes wrong on the finding's targets, and how we know: "error at build (measured)"."""
+        """What goes wrong on the finding's targets, and how we know: "the build fails (measured)"."""
         marks = Counter(finding.confirmation.get(target) for target in finding.targets)
-        evidence = [finding.evidence + (f": {finding.reference}" if cite and finding.reference else "")]
+        evidence = [
+            finding.evidence + (f": {finding.reference}" if cite and finding.reference not in ("", SECOND_HAND) else "")
+        ]
         for mark in filter(None, marks):
             where = [target for target in finding.targets if finding.confirmation.get(target) == mark]
             evidence.append(f"{mark} by a real build" + (f" for {', '.join(where)}" if len(marks) > 1 else ""))
-        level = "undecided" if finding.undecided else finding.severity
         rest = finding.message.removeprefix(self.fact).strip()
-        return f"{level} {_WHEN.get(finding.stage, finding.stage)} ({'; '.join(evidence)}). {rest}".strip()
+        return f"{outcome(finding)} ({'; '.join(evidence)}). {rest}".strip()
 
 
 class Cause(NamedTuple):
@@ -72,12 +86,20 @@ class Cause(NamedTuple):
     def lead(self) -> Finding:
         return self.occurrences[0].lead
 
+    @property
+    def key(self) -> object:
+        return self.occurrences[0].key
+
     def kinds(self) -> list[list[Occurrence]]:
         """Those with the same operator and, but for numbers and names, the same fact."""
         kinds: dict[object, list[Occurrence]] = {}
         for each in self.occurrences:
             kinds.setdefault((each.lead.op, _PARTICULARS.sub("", each.fact)), []).append(each)
         return list(kinds.values())
+
+
+def outcome(finding: Finding) -> str:
+    return _OUTCOMES[finding.stage][finding.severity != "error"]
 
 
 def shown(findings: Iterable[Finding], view: View) -> list[Finding]:
@@ -108,9 +130,7 @@ def causes(findings: Iterable[Finding]) -> list[Cause]:
     """The worst first, and otherwise in the order of the findings. A node that a build spoke of leads its cause."""
     grouped: dict[object, Cause] = {}
     for each in occurrences(findings):
-        outlooks = frozenset((f.severity, f.stage, f.evidence, target) for f in each.findings for target in f.targets)
-        key = (each.lead.rule, each.lead.help, each.lead.undecided, outlooks)
-        grouped.setdefault(key, Cause([])).occurrences.append(each)
+        grouped.setdefault(each.key, Cause([])).occurrences.append(each)
     for cause in grouped.values():
         cause.occurrences.sort(key=lambda each: not any(finding.confirmation for finding in each.findings))
     return sorted(grouped.values(), key=lambda cause: SEVERITIES.index(cause.lead.severity))

@@ -104,7 +104,7 @@ def _cause(cause: Cause) -> Iterator[str]:
     sources = list(dict.fromkeys(each.lead.source for each in cause.occurrences if each.lead.source))
     for source in sources[:MOST_NAMES]:
         yield f"**At** {code(f'{source.path}:{source.line}')}: {code(shorten(source.code))}"
-    if lead.module and not lead.source:
+    if lead.module:
         yield f"**In** module {code(shorten(lead.module))}"
     if rest:
         yield f"**Also** {count(len(rest), 'more node')}: {_names([each.name for each in rest])}"

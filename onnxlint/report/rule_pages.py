@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from onnxlint.report.families import family
 from onnxlint.results.hazard import Hazard
 from onnxlint.results.wording import as_json
-from onnxlint.targets.claims import SEVERITIES, Case, Claim, Severity
+from onnxlint.targets.claims import SECOND_HAND, SEVERITIES, Case, Claim, Severity
 
 _LINK = re.compile(r"https?://[^\s<>|]*[^\s<>|.,;)]")
 
@@ -45,7 +45,9 @@ def rule_list(rules: Iterable[Hazard], as_data: bool = False) -> str:
 def _row(claim: Claim) -> str:
     targets = "; ".join(map(str, claim.on)) or "all"
     source = _LINK.sub(r"<\g<0>>", claim.source)
-    remarks = " ".join(filter(None, (claim.caveat, source))).replace("|", "\\|")
+    remarks = " ".join(
+        filter(None, (claim.caveat, source and claim.source != SECOND_HAND and f"Source: {source}"))
+    ).replace("|", "\\|")
     return f"| {targets} | {claim.severity} | {claim.stage} | {claim.evidence} | {remarks} |"
 
 

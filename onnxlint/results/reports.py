@@ -18,6 +18,9 @@ from onnxlint.targets.claims import SEVERITIES
 if TYPE_CHECKING:
     from onnxlint.model.elements import Node
 
+if TYPE_CHECKING:
+    from onnxlint.analysis.fusion.summary import FusionSummary
+
 Verdict: TypeAlias = Literal["fails", "risky", "unknown", "clean"]
 Outcome: TypeAlias = Literal["built", "failed", "crashed", "timeout", "skipped"]
 FailOn: TypeAlias = Literal["error", "warning", "note", "never"]
@@ -80,6 +83,7 @@ class ModelReport:
     notices: things to know that are no fault of the model.
     repair: what --fix did.
     suppressed: the findings that the settings or the baseline took out of `findings`.
+    is_guess: no target was named, so these are the default ones.
     fail_on: the least severity that gives exit status 1.
     ranges: with --inputs, those of the tensors that were computed, in the order of their nodes.
     partitions, dla: by target, what runs in ONNX Runtime's engines or on the DLA, and what falls back.
@@ -99,6 +103,8 @@ class ModelReport:
     suppressed: list[Suppressed] = field(default_factory=list)
     fail_on: FailOn = "error"
     sizes: AcceptedSizes | None = None
+    is_guess: bool = False
+    fusion_summaries: dict[str, FusionSummary] = field(default_factory=dict, repr=False)
     ranges: list[TensorRange] = field(default_factory=list, repr=False)
     partitions: dict[str, Partition] | None = None
     dla: dict[str, DlaPlacement] | None = None

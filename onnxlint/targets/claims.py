@@ -12,8 +12,8 @@ Stage: TypeAlias = Literal["parse", "build", "run", "result", "speed"]
 Evidence: TypeAlias = Literal["measured", "documented", "reported"]
 
 SEVERITIES: tuple[Severity, ...] = ("error", "warning", "note")
-SECOND_HAND = "second-hand, from TensorRT-RTX"
-NOT_TRIED = "Classic TensorRT was not tried."
+SECOND_HAND = "our builds with TensorRT-RTX"
+NOT_TRIED = "This was seen on TensorRT-RTX, and is untested on classic TensorRT."
 
 
 class Claim(NamedTuple):

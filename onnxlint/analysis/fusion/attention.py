@@ -22,15 +22,16 @@ Pattern = tuple[Node, ...]
 
 def fused_attentions(graph: Graph, target: Target) -> tuple[Pattern, ...]:
     """The attention patterns whose scores this target never writes to memory."""
-    patterns = cached(graph, __name__, lambda: _patterns(graph))
+    patterns = cached(graph, __name__, lambda: [each for each in attentions(graph) if _has_kernel(graph, each)])
     least_rank = 3 if target.product == "rtx" and target.release >= (1, 7) else 4
     return tuple(pattern for pattern in patterns if (pattern[0].data.rank or 4) >= least_rank)
 
 
-def _patterns(graph: Graph) -> list[Pattern]:
+def attentions(graph: Graph) -> list[Pattern]:
+    """Every attention pattern, whether or not a kernel takes it."""
     flow = flow_of(graph)
     found = (_match(flow, node) for node in graph.nodes_of("Softmax") if node in flow.sources)
-    return [pattern for pattern in found if pattern and _has_kernel(graph, pattern)]
+    return list(filter(None, found))
 
 
 def _match(flow: Flow, softmax: Node) -> Pattern | None:

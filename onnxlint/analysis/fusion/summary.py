@@ -1,0 +1,74 @@
+"""Sum up predicted kernels for a reader: what can be improved, and how many each module runs."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from onnxlint.analysis import kinds, qdq, walks
+from onnxlint.analysis.fusion.attention import attentions
+from onnxlint.analysis.fusion.groups import Fusion, Group
+from onnxlint.model.elements import Node
+from onnxlint.model.graph import Graph
+from onnxlint.model.traces import module_path
+
+_MOST_MODULES = 24
+
+
+class Lead(NamedTuple):
+    fact: str
+    nodes: list[str]
+    advice: str
+
+
+class FusionSummary(NamedTuple):
+    """modules: the number of kernels of each kind. Those of no module are under the name ""."""
+
+    leads: list[Lead]
+    modules: dict[str, Counter[str]]
+
+
+def summarize(graph: Graph, fusion: Fusion) -> FusionSummary:
+    return FusionSummary([lead for lead in _leads(graph, fusion) if lead.nodes], _by_module(fusion.groups))
+
+
+def _leads(graph: Graph, fusion: Fusion) -> Iterator[Lead]:
+    apart = [each for each in attentions(graph) if fusion.group_of(each[0]) is not fusion.group_of(each[-1])]
+    yield Lead(
+        "attention that doesn't fuse, and so writes its scores to memory",
+        [node.label for pattern in apart for node in pattern if node.op == "Softmax"],
+        "The fused kernel takes 16-bit inputs of rank 4, with a head size from 9 to 256.",
+    )
+    yield Lead(
+        "Casts that split kernels",
+        [node.label for group in fusion.groups for node in _splitting_casts(group)],
+        "Keep the layers on both sides in one type.",
+    )
+    layers = [node for node in graph.nodes_of(*kinds.CONVS, *kinds.GEMMS) if node.live and fusion.group_of(node)]
+    plain = [node for node in layers if not any(map(qdq.dequantized, node.operands[:2]))]
+    yield Lead(
+        "layers left in FP32 in a quantized model",
+        [node.label for node in plain if node.data.dtype == "float32"] if len(plain) < len(layers) else [],
+        "Quantize them too, or run them in FP16.",
+    )
+
+
+def _splitting_casts(group: Group) -> list[Node]:
+    """Those between float types that open a kernel which does no heavy work, after another kernel."""
+    if group.kind not in ("copy", "pointwise"):
+        return []
+    casts = [node for node in group.nodes if node.op in kinds.CASTS and not walks.is_noop(node)]
+    floats = [node for node in casts if "float" in (node.data.dtype or "") and "float" in (node.result.dtype or "")]
+    return [node for node in floats if node.data.producer and not node.result.is_output]
+
+
+def _by_module(groups: Sequence[Group]) -> dict[str, Counter[str]]:
+    """At the deepest level that has few enough modules."""
+    paths = [(next(filter(None, map(module_path, group.nodes)), "")).split(".") for group in groups]
+    depths = range(max(map(len, paths), default=0), 0, -1)
+    depth = next((n for n in depths if len({tuple(path[:n]) for path in paths}) <= _MOST_MODULES), 0)
+    modules: dict[str, Counter[str]] = {}
+    for path, group in zip(paths, groups, strict=True):
+        modules.setdefault(".".join(path[:depth]), Counter())[group.kind] += 1
+    return modules

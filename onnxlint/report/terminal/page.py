@@ -1,0 +1,56 @@
+"""Lines for a terminal. All text passes through here, so nothing from a model can act as a control sequence."""
+
+from __future__ import annotations
+
+import re
+import textwrap
+from collections.abc import Sequence
+
+from onnxlint.report import View
+from onnxlint.results.wording import plain, shorten
+
+_BOLD, _DIM, _RED, _GREEN, _YELLOW, _CYAN = "1", "2", "1;31", "32", "1;33", "36"
+_STYLES = {"title": _BOLD, "label": _DIM, "note": _CYAN, "unknown": _CYAN}
+_STYLES |= dict.fromkeys(("error", "fails", "failed", "crashed", "removed"), _RED)
+_STYLES |= dict.fromkeys(("warning", "risky", "timeout", "skipped"), _YELLOW)
+_STYLES |= dict.fromkeys(("clean", "built", "added"), _GREEN)
+MOST_NAMES = 3
+_LONGEST_LINE = 4_000
+
+
+class Page:
+    def __init__(self, view: View) -> None:
+        self.view = view
+        self._lines: list[str] = []
+
+    def add(self, depth: int, head: str, rest: str = "", style: str = "label", *, wrap: bool = True) -> None:
+        """A line that starts with `head` in this style. What is to be pasted or aligned must not `wrap`."""
+        head, rest = plain(head), plain(rest if self.view.verbose or not wrap else shorten(rest, _LONGEST_LINE))
+        line = "  " * depth + " ".join(filter(None, (head, rest)))
+        lines = [line]
+        if wrap and 0 < self.view.width < len(line):
+            indent = "  " * (depth + 2)
+            lines = textwrap.wrap(line, self.view.width, subsequent_indent=indent, break_on_hyphens=False)
+        lines = [re.sub(r"^( *)::", r"\1\\x3a:", each) for each in lines]  # GitHub would take it for a workflow command
+        lines[0] = lines[0].replace(head, self._styled(head, style), 1)
+        self._lines += lines
+
+    def row(self, cells: Sequence[str], widths: Sequence[int]) -> None:
+        """A row of a table, with each cell but the first in the style of its name."""
+        first, *rest = (plain(cell).ljust(width) for cell, width in zip(cells, widths, strict=True))
+        self.add(0, "", f"{first}  ", wrap=False)
+        self._lines[-1] = (self._lines[-1] + "  ".join(self._styled(cell, cell.strip()) for cell in rest)).rstrip()
+
+    def most(self, usually: int) -> int | None:
+        """How many names to list."""
+        return None if self.view.verbose else usually
+
+    def _styled(self, text: str, style: str) -> str:
+        return f"\x1b[{_STYLES[style]}m{text}\x1b[0m" if self.view.color and text and style in _STYLES else text
+
+    def gap(self) -> None:
+        if self._lines and self._lines[-1]:
+            self._lines.append("")
+
+    def __str__(self) -> str:
+        return "\n".join(self._lines).rstrip("\n") + "\n"
