@@ -214,6 +214,8 @@ CASES = {
         Fixed('y = Resize<mode="linear", antialias=1>(%f32[n,2,8,10], "", $f32[4]{1.,1.,.5,.3})')
     ],
     "unsupported-operator": [
+        Fixed("y = STFT(%f32[n,s,1], $i64{2}, $f32[6])", 17, CLASSIC, least=6),
+        Fixed('y = STFT<onesided=0>(%f32[n,s,1], $i64{3}, "", $i64{5})', 17, CLASSIC, least=5),
         Fixed(f"y = Attention({QKV}, %f32[n,1,s,t])", 23, CLASSIC),
         Fixed("y = RMSNormalization(%f32[n,s,8], $f32[8])", 23, CLASSIC),
         Fixed('y = Gelu<approximate="tanh">(%f32[n,8]); y2 = Gelu(%f32[n,8]); y3 = Mish(%f32[n,8])', 20, OLD),

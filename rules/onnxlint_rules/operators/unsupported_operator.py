@@ -23,7 +23,8 @@ class UnsupportedOperator(Rule):
     ## Fix
 
     Safe, where ONNX defines the operator by simpler ones, as it does Gelu, RMSNormalization and Attention. A
-    Col2Im of constant sizes becomes a ConvTranspose. Unsafe: Log1p and Expm1 are written with Log and Exp,
+    Col2Im of constant sizes becomes a ConvTranspose, and an STFT of a real signal a Conv.
+    Unsafe: Log1p and Expm1 are written with Log and Exp,
     and a model with ONNX Runtime's integer operators is [requantized](../quantized-models.md).
     """
 
