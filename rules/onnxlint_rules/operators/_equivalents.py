@@ -1,5 +1,7 @@
 """Rewrites of an operator that TensorRT lacks into operators that it has."""
 
+from __future__ import annotations
+
 import math
 
 import numpy as np
