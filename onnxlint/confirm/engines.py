@@ -67,12 +67,12 @@ class EngineBuilder:
                     built += 1
                 elif result.outcome == "skipped":
                     skipped.append(f"the engine that starts at {engine[0].label} was not built: {result.reason}")
-                elif (result.outcome, result.stage) == ("failed", "parse") and (parts := self._split(engine, result)):
-                    pending += filter(None, reversed(parts))
+                elif (result.outcome, result.stage) == ("failed", "parse"):
+                    pending += filter(None, reversed(self._split(engine, result)))
                 else:
                     self.failed = engine
                     where = f"It is the engine of {count(len(engine), 'node')} that starts at {engine[0].label}."
-                    return replace(result, seconds=seconds, parser_errors=(), notes=(*result.notes, where))
+                    return replace(result, seconds=seconds, notes=(*result.notes, where))
         notes = (f"{count(built, 'engine')} of {built + len(skipped):,} built.",)
         if skipped:  # what was not built is not confirmed
             return BuildResult("skipped", cause="profile", reason=skipped[0], seconds=seconds, notes=notes)
@@ -119,11 +119,12 @@ class EngineBuilder:
         return result
 
     def _split(self, engine: Sequence[Node], result: BuildResult) -> list[Sequence[Node]]:
-        """The nodes before and after one that the parser refuses. Empty if it names none."""
+        """The nodes before and after one that the parser refuses. If it names none, the whole engine is lost."""
         names = {error.node for error in result.parser_errors if error.node}
         for position, node in enumerate(engine):
             if (node.name or _UNNAMED + node.result.name) in names:
                 self.refused[node] = cause(result)
                 owners = set(node.enclosing())
                 return [engine[:position], [each for each in engine[position + 1 :] if each not in owners]]
+        self.refused[engine[0]] = f"it takes none of the {count(len(engine), 'node')} of its engine. {cause(result)}"
         return []

@@ -15,6 +15,7 @@ from onnxlint.model.protos import schema
 from onnxlint.results.findings import Finding
 from onnxlint.results.partitions import DlaPlacement, FallbackCause, Partition
 from onnxlint.results.reports import ModelReport
+from onnxlint.results.wording import shorten
 from onnxlint.targets.claims import SEVERITIES
 
 _TYPES = "https://github.com/onnx/onnx/blob/main/docs/Operators.md"
@@ -79,6 +80,7 @@ def _under_provider(
         engines, folded = list(map(_labels, found.pieces)), _labels(gone)
         report.partitions[target] = Partition(engines, _labels(found.fallback), folded, _causes(found))
         report.engine_nodes[target] = found.pieces
+        report.notices += [notice for notice in _widened_outputs(found) if notice not in report.notices]
 
     def revised(finding: Finding) -> Iterator[Finding]:
         if is_fatal(finding):
@@ -125,6 +127,18 @@ def _has_foreign_tensor(node: Node) -> bool:
     if node.op not in _READ_UINT8 and any(value.dtype == "uint8" and value.info.from_data for value in node.operands):
         return True
     return any(value.dtype in _FOREIGN_TYPES for value in (*node.operands, *node.results))
+
+
+def _widened_outputs(found: partitions.Pieces) -> Iterator[str]:
+    """The parser widens a stored UINT8 tensor, and then refuses the engine's output without naming a node."""
+    makers = (node for piece in found.pieces for node in piece if node.op in kinds.PICKS and node.data.tensor)
+    for node in makers:
+        if node.result.dtype == "uint8" and any(reader in found.fallback for reader in node.result.consumers):
+            yield (
+                f"The parser refuses an engine that ends in {shorten(node.label)}, which hands on UINT8 weights, so "
+                f"TensorRT may get much less than is predicted. Exclude {node.op_type}, or leave it unquantized."
+            )
+            return
 
 
 def _as_unloadable(finding: Finding) -> Finding:

@@ -106,6 +106,15 @@ def test_an_engine_with_large_weights_of_two_sizes_builds(case):
     assert (large.findings, large.builds[RTX].details) == ([], ["1 engine of 1 built."])
 
 
+def test_an_engine_that_hands_on_uint8_weights_is_lost(case):
+    text = "g (int64[4] i) => (y) <float s = {0.5}, uint8 z = {3}> { q = Gather(w, i) y = DequantizeLinear(q, s, z) }"
+    embedding = case(text, w=("uint8", [8, 8]))
+    result = embedding.lint(**ORT, confirm=True)
+    assert "an engine that ends in q" in result.notices[0]
+    assert [(f.node, f.severity) for f in result.findings if f.rule == "build-failure"] == [("q", "warning")]
+    assert embedding.lint(**ORT, exclude_ops="Gather").notices == []
+
+
 def test_confirm_builds_each_engine(case):
     result = case(CHAIN.replace("[2", "[n")).lint(**ORT, confirm=True)
     assert (result.builds[RTX].outcome, result.verdicts[RTX]) == ("built", "risky")

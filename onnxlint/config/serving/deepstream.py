@@ -33,7 +33,7 @@ class DeepStreamConfig(Deployment):
         super().__init__(path)
         self._lines = content.split("\n")
         self._keys = self._read_yaml() if path.suffix.lower() in (".yml", ".yaml") else self._read_ini()
-        self.model = self._get("onnx-file", lambda name: path.parent / name.strip("'\"").replace("\\", "/"), None)
+        self.model = self._get("onnx-file", lambda name: path.parent / name.replace("\\", "/"), None)
         self._batch = self._get("batch-size", values.whole_number, 1)
         self._on_dla = self._get("enable-dla", values.switch, False)
         self._sizes: list[int] = self._get("infer-dims", _three_sizes, [])
@@ -88,7 +88,7 @@ class DeepStreamConfig(Deployment):
 
     def _get(self, key: str, read: Callable[[str], T], default: T) -> T:
         with blaming(f"{self._place(key)}: {key}"):
-            return read(self._keys[key]) if key in self._keys else default
+            return read(self._keys[key].strip("'\"")) if key in self._keys else default
 
     def axes(self, graph: Graph) -> Mapping[str, Axes]:
         batch = (self._batch if self._on_dla else 1, self._batch, self._batch)
