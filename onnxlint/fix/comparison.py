@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -17,8 +16,7 @@ class Drift(NamedTuple):
     noise: float
 
     def __str__(self) -> str:
-        moved, noise = (f"{share:.2%}" if share < math.inf else "a change of shape" for share in self)
-        return f"{moved}, where the noise of the model's own quantization is {noise}"
+        return f"{self.moved:.2%}, where the noise of the model's own quantization is {self.noise:.2%}"
 
 
 class Comparison(NamedTuple):

@@ -11,6 +11,8 @@ from onnxlint.check.edit import NotFixableError
 from onnxlint.fix.comparison import Drift
 from onnxlint.fix.tolerance import LOSSY_TOLERANCE, movement, relative_error
 from onnxlint.fix.trials import Trial
+from onnxlint.model.dims import Unknown
+from onnxlint.model.elements import Value
 from onnxlint.model.tensors import Array
 from onnxlint.native.dither import Dithered
 from onnxlint.native.runtime import Runtime, UncheckedError
@@ -25,7 +27,7 @@ DRAWS, DRAWS_OF_FEW, FEW = 2, 8, 1000
 
 
 class OwnNoise:
-    """expected: the original's outputs in each trial. Its noise is measured in a trial when that is first judged."""
+    """expected: the original's outputs in each trial."""
 
     def __init__(self, runtime: Runtime, expected: Mapping[Trial, Sequence[Array]]) -> None:
         self._runtime = runtime
@@ -37,31 +39,48 @@ class OwnNoise:
 
         None if the noise can't be measured. Raises `NotFixableError` if an output moves too far.
         """
-        if trial not in self._noises:
+        factor, moves = FACTOR_IF_REQUANTIZED if requantized else FACTOR, self._distances(trial, actual)
+
+        def drifts(noises: list[float]) -> list[Drift]:
+            return [Drift(*pair) for pair in zip(moves, noises, strict=True)]
+
+        def is_over(drift: Drift) -> bool:
+            return math.isinf(drift.moved) or drift.moved > factor * drift.noise + LOSSY_TOLERANCE
+
+        # Measuring takes several runs, so the first trial's noise serves the others where it is enough.
+        noises = self._noises.get(trial) or next(iter(self._noises.values()), None)
+        if noises is None or (trial not in self._noises and any(map(is_over, drifts(noises)))):
             try:
-                self._noises[trial] = self._measured(trial)
+                noises = self._noises[trial] = self._measured(trial)
             except UncheckedError:
                 return None
-        largest, drifts, factor = 0.0, [], FACTOR_IF_REQUANTIZED if requantized else FACTOR
-        for value, old, new, noise in zip(
-            trial.graph.outputs, self._expected[trial], actual, self._noises[trial], strict=True
-        ):
-            drift = Drift(relative_error(old, new)[1], noise)
-            if old.shape == new.shape and math.isinf(drift.moved):
-                raise NotFixableError(f"'{value.name}' would be NaN or infinite")
-            if drift.moved > factor * noise + LOSSY_TOLERANCE:
+        pairs = list(zip(self._expected[trial], actual, strict=True))
+        for value, (old, new), drift in zip(trial.graph.outputs, pairs, drifts(noises), strict=True):
+            if is_over(drift):
+                change = "be NaN or infinite" if math.isinf(drift.moved) else f"move by {drift}"
                 if old.shape != new.shape:
-                    raise NotFixableError(f"'{value.name}' would have the shape {[*new.shape]}, not {[*old.shape]}")
-                raise NotFixableError(f"'{value.name}' would move by {drift}")
-            largest = max(largest, movement(old, new) if old.dtype.kind == "f" else 0)
-            drifts.append(drift)
-        return largest, max(drifts, key=lambda drift: drift.moved, default=Drift(0, 0))
+                    change = f"have the shape {list(new.shape)}, not {list(old.shape)}"
+                raise NotFixableError(f"'{value.name}' would {change}")
+        largest = max((movement(old, new) for old, new in pairs if old.dtype.kind == "f"), default=0.0)
+        return largest, max(drifts(noises), default=Drift(0, 0))
 
     def _measured(self, trial: Trial) -> list[float]:
-        expected, runnable = self._expected[trial], Dithered(trial.graph)
-        feeds, draws = runnable.feeds(trial.inputs()), []
+        runnable = Dithered(trial.graph)
+        feeds = runnable.feeds(trial.inputs())
+        count = DRAWS_OF_FEW if any(array.size < FEW for array in self._expected[trial]) else DRAWS
         with runnable.session(self._runtime) as session:
-            for _ in range(DRAWS_OF_FEW if any(array.size < FEW for array in expected) else DRAWS):
-                draws.append([relative_error(*pair)[1] for pair in zip(expected, session.run(feeds), strict=True)])
-        noises: list[float] = np.max(draws, axis=0).tolist()
+            draws = np.array([self._distances(trial, session.run(feeds)) for _ in range(count)])
+        noises: list[float] = np.max(draws, axis=0, initial=0, where=np.isfinite(draws)).tolist()
         return noises
+
+    def _distances(self, trial: Trial, actual: Sequence[Array]) -> list[float]:
+        each = zip(trial.graph.outputs, self._expected[trial], actual, strict=True)
+        return [_distance(value, old, new) for value, old, new in each]
+
+
+def _distance(output: Value, old: Array, new: Array) -> float:
+    """Where the data decides a length, as of speech or of detections, a change of it counts as that share."""
+    varies = any(isinstance(dim, Unknown) and dim.origin in ("data", "opaque") for dim in output.shape or ())
+    if varies and old.shape != new.shape:
+        return abs(old.size - new.size) / max(old.size, new.size, 1)
+    return relative_error(old, new)[1]
