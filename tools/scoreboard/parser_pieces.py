@@ -58,9 +58,9 @@ class Judge:
                 yield from self.pieces(piece)
 
     def _piece(self, nodes: Sequence[onnx.NodeProto]) -> onnx.ModelProto | None:
-        made = [name for node in nodes for name in node.output if name]
+        made = dict.fromkeys(name for node in nodes for name in node.output if name)
         read = dict.fromkeys(name for node in nodes for name in _reads(node))
-        inputs = [name for name in read if name in self._made and name not in {*made} and name not in self._weights]
+        inputs = [name for name in read if name in self._made and name not in made and name not in self._weights]
         if not all(name in self._types and _has_rank(self._types[name]) for name in inputs):
             return None
         graph = onnx.helper.make_graph(
