@@ -50,7 +50,10 @@ def _builds(judge: Judge, path: Path, shapes: dict[str, list[int]]) -> bool:
 def _fixed(path: Path, shapes: dict[str, list[int]]) -> tuple[Path, bool, str]:
     """The result, whether it is free of errors on the Jetson, and what was done."""
     targets = [f"sm_{SM}@rtx-{RELEASE}", JETSON]
-    (report,) = onnxlint.lint(path, targets, shapes=shapes, isolated=True, fix=True, unsafe_fixes=True).models
+    run = onnxlint.lint(path, targets, shapes=shapes, isolated=True, fix=True, unsafe_fixes=True)
+    if run.problems:
+        raise click.ClickException(run.problems[0])
+    (report,) = run.models
     repair = report.repair or Repair()
     done = [entry.summary for entry in repair.applied][:1] + [entry.reason for entry in repair.declined][:1]
     left = sorted({finding.rule for finding in report.final.findings if finding.severity == "error"})
