@@ -16,7 +16,6 @@ from onnxlint.targets.claims import SECOND_HAND, SEVERITIES, Severity
 
 #: A quoted name, a name such as /layer.0/Add or add_3, or a number.
 _PARTICULARS = re.compile(r"'[^'\s]*'|(?<!\S)(?:/|\S*?[._][0-9])\S*|(?<![A-Za-z0-9])[0-9][0-9,.x]*")
-_NAMES = re.compile(r"'[^'\s]*'|(?<=[a-z,] )[A-Z][a-z]+\b")
 #: For each stage, what goes wrong for certain, and what may.
 _OUTCOMES = {
     "parse": ("the parser refuses it", "the parser may refuse it"),
@@ -61,8 +60,8 @@ class Occurrence:
 
     @property
     def gist(self) -> str:
-        """The fact without its names, and without its operators."""
-        return _NAMES.sub("", self.fact)
+        """The fact without the names that it quotes."""
+        return re.sub(r"'[^'\s]*'", "", self.fact)
 
     def outlook(self, finding: Finding, cite: bool = True) -> str:
         """What goes wrong on the finding's targets, and how we know: "the build fails (measured)"."""

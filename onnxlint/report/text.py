@@ -90,10 +90,10 @@ def _notices(page: Page, report: RunReport, labels: Mapping[str, str]) -> None:
             paths.setdefault(notice, []).append(labels.get(model.path, ""))
     for notice, labelled in paths.items():
         page.add(0, f"{listing(labelled, page.most(MOST_NAMES))}:" if any(labelled) else "", notice)
-    for notice in report.notices:
-        page.add(0, "", notice)
     if labels and not page.view.verbose and any(not finding.hidden for finding in report.findings):
         page.add(0, "", "Pass one model, or --verbose, for every node, the evidence and what each fix does.")
+    for notice in report.notices:
+        page.add(0, "", notice)
     if any(model.is_guess for model in report.models):
         page.add(0, "", "To keep your targets, put a line like this in onnxlint.toml (--list-targets has the names):")
         page.add(1, "", 'targets = ["rtx4090@trt", "orin@jetpack-6.2"]')

@@ -61,7 +61,7 @@ def test_nodes_with_one_cause_are_one_entry(run, data):
 def test_safe_and_unsafe_fixes_of_one_cause_are_both_offered(run):
     text = "g (float[8,8] x) => (y) { a = MatMul(x, x)\n y = MatMul(a, w) }"
     save("m.onnx", model(text, w=("float32", [8, 4])))
-    said = run("-t", TURING, status=1).stdout
+    said = " ".join(run("-t", TURING, status=1).stdout.split())
     assert re.search(r"fix: .*\(safe, for 1 of 2 nodes; run with --fix\)\. .*\(unsafe, for 1 of 2 nodes", said)
 
 

@@ -18,7 +18,7 @@ def add_builds(page: Page, model: ModelReport) -> None:
 
 
 def _build(page: Page, build: Build, targets: str) -> None:
-    page.add(1, f"real build for {targets}: {build.outcome}.", build.summary, build.outcome)
+    page.add(1, f"real build: {build.outcome}", f"for {targets}. {build.summary}".strip(), build.outcome)
     if build.builder:
         page.add(2, "builder:", build.builder + (f", {build.seconds:.2f} s" if build.seconds else ""))
     if build.message:

@@ -52,6 +52,7 @@ class Entries:
             ("The rest matters only if you ship to these targets, which are a guess since you named none:", guessed),
         ):
             if section and is_guess and (section is guessed or all(each[0].fails_everywhere for each in section)):
+                self._page.gap()
                 self._page.add(
                     0, heading if certain else heading.replace("The rest matters", "These matter"), style="title"
                 )
@@ -75,9 +76,10 @@ class Entries:
         if lead.help and (lead.rule, lead.help) not in self._helped:
             self._helped.add((lead.rule, lead.help))
             page.add(depth + 1, "help:", lead.help)
-        if not is_brief and (offer := fix_offer(cause.occurrences)):
-            page.add(depth + 1, "fix:", offer)
-        page.gap()
+        if not is_brief:
+            if offer := fix_offer(cause.occurrences):
+                page.add(depth + 1, "fix:", offer)
+            page.gap()
 
     def _in_brief(self, shares: Sequence[_Share], depth: int) -> None:
         page, (model, cause) = self._page, shares[0]

@@ -21,6 +21,9 @@ def add_table(page: Page, models: Sequence[ModelReport], labels: Mapping[str, st
     names = [named(targets, checked) for targets in columns.values()]
     paths = [plain(labels.get(model.path, model.path)) for model in models]
     page.gap()
+    if len(models) == 1 and list(columns) == [("clean",)]:
+        page.add(0, f"{paths[0]}:", f"clean on {names[0]}", "clean")
+        return
     if len(models) == 1:
         page.add(0, paths[0], style="title")
         for name, (verdict,) in zip(names, columns, strict=True):
