@@ -15,6 +15,7 @@ from onnxlint.analysis.sizes import Accepted, accepted, dimensions, shapes_at
 from onnxlint.analysis.sizes.dimensions import Kind, Point
 from onnxlint.analysis.sizes.named import profile_of
 from onnxlint.analysis.sizes.progressions import Progression
+from onnxlint.model.dims import static
 from onnxlint.model.graph import Graph
 from tools.scoreboard.cases import Case
 from tools.scoreboard.predictions import predicted_refusals
@@ -52,7 +53,7 @@ def runtime_failures(graph: Graph, points: Iterator[Point]) -> Iterator[str]:
     for point in points:
         shapes = {value.name: value.shape for value in graph.inputs} | shapes_at(graph, point)
         # A lone integer is taken for a sampling rate.
-        feeds = {v.name: np.full(shapes[v.name], 1 if v.shape else 16_000, v.dtype) for v in graph.inputs}  # type: ignore[arg-type]
+        feeds = {v.name: np.full(static(shapes[v.name]) or (), 1 if v.shape else 16_000, v.dtype) for v in graph.inputs}
         try:
             session.run(None, feeds)
         except Exception as error:

@@ -10,6 +10,7 @@ from onnxlint.analysis.cache import per_graph
 from onnxlint.model.dims import Unknown
 from onnxlint.model.elements import Value
 from onnxlint.model.graph import Graph
+from onnxlint.model.infer.declared import declared_dims
 from onnxlint.model.profile import Shapes
 
 Kind: TypeAlias = Literal["batch", "image", "signal", "length"]
@@ -72,14 +73,19 @@ def shapes_at(graph: Graph, point: Mapping[Dimension, int]) -> dict[str, tuple[i
     return shapes
 
 
-def mismatched(graph: Graph) -> dict[Dimension, dict[str, list[tuple[int, str]]]]:
-    """The dimensions to which the profile gives two sizes at once. For each point, each size with its input."""
-    found = {}
-    for each in dimensions(graph) if graph.profile.opt else ():
-        places = [(value.name, axis) for value, axis in each.places if value.name in graph.profile.opt]
-        given = {
-            at: [(graph.profile.at(at)[name][axis], name) for name, axis in places] for at in ("min", "opt", "max")
-        }
-        if any(len(dict(sizes)) > 1 for sizes in given.values()):
-            found[each] = given
-    return found
+def mismatched(graph: Graph) -> dict[str, dict[str, list[tuple[int, str]]]]:
+    """The names to which the profile gives two sizes at once. For each point, each size with its input.
+
+    To TensorRT "?" is a name like any other.
+    """
+    places: dict[str, list[tuple[str, int]]] = {}
+    for value in (value for value in graph.inputs if value.name in graph.profile.opt):
+        for axis, name in enumerate(declared_dims(value) or ()):
+            if name and isinstance(name, str):
+                places.setdefault(name, []).append((value.name, axis))
+    points = {point: graph.profile.at(point) for point in ("min", "opt", "max")}
+    given = {
+        name: {point: [(shapes[holder][axis], holder) for holder, axis in axes] for point, shapes in points.items()}
+        for name, axes in places.items()
+    }
+    return {name: sizes for name, sizes in given.items() if any(len(dict(each)) > 1 for each in sizes.values())}

@@ -17,7 +17,8 @@ class DimensionMismatch(Rule):
     ## Why
 
     The parser passes each `dim_param` of the inputs on to the builder, which takes dimensions of one name to be
-    equal. That holds even if the graph itself would run with different sizes.
+    equal. That holds even if the graph itself would run with different sizes, and for "?", which
+    some exporters write for every unknown size.
     """
 
     id = "dimension-mismatch"
@@ -33,11 +34,14 @@ class DimensionMismatch(Rule):
     )
 
     def check_graph(self, ctx: Context) -> Iterator[Hit]:
-        for dimension, given in sizes.mismatched(ctx.graph).items():
+        for name, given in sizes.mismatched(ctx.graph).items():
             low, usual, high = ([size for size, _ in given[point]] for point in ("min", "opt", "max"))
             point = next(point for point in ("opt", "min", "max") if len(dict(given[point])) > 1)
-            holders = {size: next(name for other, name in given[point] if other == size) for size, _ in given[point]}
-            told = " and ".join(f"{size} in {name}" for size, name in list(holders.items())[:MOST_NAMED])
+            holders = {
+                size: next(holder for other, holder in given[point] if other == size) for size, _ in given[point]
+            }
+            told = " and ".join(f"{size} in {holder}" for size, holder in list(holders.items())[:MOST_NAMED])
             where = "" if ctx.graph.profile.is_single else f", at the {point} shapes"
             is_refused = len(set(usual)) > 1 and max(low) != min(high)
-            yield Hit(None, f"{dimension.name} is {told}{where}.", None if is_refused else NARROWED)
+            subject = "the dimension named '?'" if name == "?" else name
+            yield Hit(None, f"{subject} is {told}{where}.", None if is_refused else NARROWED)

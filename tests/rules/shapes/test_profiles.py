@@ -97,3 +97,11 @@ def test_a_typo_among_many_inputs_is_one_short_line(case):
     text = f"y = Concat<axis=1>({', '.join(f'%{name}:f16[batch,4]' for name in ('ids', 'mask', *caches))})"
     (finding,) = sized(case, text, ids="2x4", mask="1x4", **caches).lint().findings
     assert finding.message == "batch is 2 in ids and 1 in mask."
+
+
+@pytest.mark.parametrize(("name", "refused"), [("?", True), ("", False)])
+def test_a_question_mark_is_a_name_too(case, name, refused):
+    proto = inline("y = Relu(%x:f16[h,w])", 20)
+    for dim in proto.graph.input[0].type.tensor_type.shape.dim:
+        dim.dim_param = name
+    case(proto).with_shapes(shapes="x:4x8").agrees(MISMATCH, refused)
