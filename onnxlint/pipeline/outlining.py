@@ -1,0 +1,93 @@
+"""Outline a graph for the HTML report, while it is still in memory."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Literal
+
+from onnxlint.analysis import kinds, qdq
+from onnxlint.analysis.fusion import predict
+from onnxlint.analysis.precision.types import working_type
+from onnxlint.model.dims import format_shape
+from onnxlint.model.elements import Node, Value
+from onnxlint.model.graph import Graph
+from onnxlint.model.traces import module_path
+from onnxlint.results.findings import Finding
+from onnxlint.results.outline import Box, Kernel, Outline
+from onnxlint.targets.target import Target
+
+
+def outline(graph: Graph, findings: Sequence[Finding], targets: Iterable[Target]) -> Outline:
+    """A node that only makes constants is left out, unless it has a finding."""
+    found = _by_place(graph, findings)
+    nodes = [node for node in graph.nodes if node in found or not _is_constant(node)]
+    numbers: dict[Node | Value, int] = {each: n for n, each in enumerate((*graph.inputs, *nodes))}
+    shapes = graph.at("opt")
+
+    def tensors(values: Iterable[Value]) -> list[tuple[str, str]]:
+        return [(value.name, f"{value.dtype or '?'} {format_shape(shapes[value].shape)}") for value in values]
+
+    def sources(values: Iterable[Value]) -> list[int]:
+        return sorted({numbers[maker] for value in values if (maker := value.producer or value) in numbers})
+
+    def end(role: Literal["input", "output"], value: Value) -> Box:
+        read = sources([value] if role == "output" else [])
+        return Box(role, value.name, role, (), value.dtype or "", tensors([value]), read, found.get(value, ()))
+
+    def box(node: Node) -> Box:
+        read = sources((*node.operands, *(value for body in node.bodies.values() for value in body.outputs)))
+        made, here = tensors(node.results), found.get(node, ())
+        return Box("node", node.label, node.op_type, _module(node), _precision(node), made, read, here)
+
+    boxes = [*(end("input", v) for v in graph.inputs), *map(box, nodes), *(end("output", v) for v in graph.outputs)]
+    kernels = {target.name: tuple(_kernels(graph, target, numbers)) for target in targets if not target.dla}
+    return Outline(boxes, kernels, len(graph.nodes) - len(nodes))
+
+
+def _by_place(graph: Graph, findings: Sequence[Finding]) -> dict[Node | Value, list[Finding]]:
+    """A finding on a function's call goes to the function's first node."""
+    named: dict[str | None, Node | Value] = {value.name: value for value in (*graph.inputs, *graph.outputs)}
+    named |= {node.label: node for node in graph.nodes}
+    first = {call: node for node in reversed(graph.nodes) for call in _calls(node)}
+    found: dict[Node | Value, list[Finding]] = defaultdict(list)
+    for finding in findings:
+        subject = first.get(finding.subject, finding.subject) if finding.subject else named.get(finding.node)
+        alike = map(named.get, finding.related if finding.systematic else ())
+        for place in dict.fromkeys(filter(None, (subject, *alike))):
+            found[place].append(finding)
+    return dict(found)
+
+
+def _calls(node: Node) -> Iterator[Node]:
+    while node.call is not None:
+        node = node.call
+        yield node
+
+
+def _is_constant(node: Node) -> bool:
+    return bool(node.results) and all(value.is_constant and not value.is_output for value in node.results)
+
+
+def _module(node: Node) -> tuple[str, ...]:
+    """Exporters other than PyTorch's keep their scopes in the name, as in `model/block1/Conv2D`."""
+    if node.call is not None and node.call.scope is node.scope:
+        return (*_module(node.call), node.call.label)
+    if (owner := node.scope.owner) is not None:
+        return (*_module(owner), f"{node.scope.name} of {owner.label}")
+    module = module_path(node)
+    return tuple(filter(None, module.split(".") if module else node.name.partition(";")[0].split("/")[:-1]))
+
+
+def _precision(node: Node) -> str:
+    if node.op in kinds.CONVS | kinds.GEMMS and (operands := qdq.operands(node)):
+        return operands[0].dtype or ""
+    if node.op in kinds.QDQ:
+        return (node.data if node.op_type == "DequantizeLinear" else node.result).dtype or ""
+    return working_type(node) or node.result.dtype or ""
+
+
+def _kernels(graph: Graph, target: Target, numbers: Mapping[Node | Value, int]) -> Iterator[Kernel]:
+    for group in predict(graph, target).groups:
+        if boxes := tuple(numbers[node] for node in group.nodes if node in numbers):
+            yield Kernel(group.kind, boxes)

@@ -1,0 +1,115 @@
+"""--format html: one page that needs no other file and no network."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Sequence
+from functools import cache
+from typing import NamedTuple
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from onnxlint.model.dtypes import FLOAT16_MAX
+from onnxlint.report import View
+from onnxlint.report.causes import Cause, causes, fix_offer, shown, tally
+from onnxlint.report.html import scripts
+from onnxlint.report.html.drawing import Drawing, peak
+from onnxlint.report.targets import named
+from onnxlint.results.findings import SourceLine
+from onnxlint.results.reports import ModelReport, RunReport
+from onnxlint.results.version import __version__
+from onnxlint.results.wording import count, listing, plain, shorten
+
+#: The nodes that are listed for one cause, without --verbose. The graph has them all.
+MOST_NODES = 100
+_MOST_PEAKS = 8
+_LONGEST_TEXT = 4_000
+_VERDICTS = ("fails", "risky", "unknown", "clean")
+_ADDRESS = re.compile(r"https://[\w./#?=&%~+-]+")
+
+
+class Section(NamedTuple):
+    """What the page says of one file."""
+
+    id: str
+    model: ModelReport
+    verdict: str
+    is_fixed: bool
+    causes: list[Cause]
+    drawing: Drawing
+
+
+def render(report: RunReport, view: View) -> str:
+    fixed = {id(model.final) for model in report.models if model.final is not model}
+    repairs = {id(model.final): model.repair for model in report.models}
+    sections = []
+    for number, model in enumerate(sorted(report.files, key=_rank), 1):
+        found = causes(shown(model.findings, view))
+        verdict = "not checked" if _rank(model) < 0 else _VERDICTS[_rank(model)]
+        sections.append(Section(f"model-{number}", model, verdict, id(model) in fixed, found, Drawing(model, found)))
+    targets = list(dict.fromkeys(target for model in report.files for target in model.targets))
+    script, style = scripts.script(), scripts.style()
+    page = _environment().get_template("page.html")
+    return page.render(
+        report=report,
+        sections=sections,
+        repairs=[repairs.get(id(section.model)) for section in sections],
+        tally=tally(report, view),
+        targets=targets,
+        columns=_columns(report.files, targets),
+        most_nodes=None if view.verbose else MOST_NODES,
+        script=Markup(script),
+        style=Markup(style),
+        policy=scripts.policy(script, style),
+    )
+
+
+def _rank(model: ModelReport) -> int:
+    return min(map(_VERDICTS.index, model.verdicts.values()), default=-1)
+
+
+def _columns(models: Sequence[ModelReport], targets: Iterable[str]) -> list[tuple[list[str], list[tuple[str, str]]]]:
+    """Targets that read the same share a column, which has a verdict and a real build's outcome for each model."""
+    rows = [(model, model.verdicts, model.builds or {}) for model in sorted(models, key=_rank)]
+    alike: dict[tuple[tuple[str, str], ...], list[str]] = {}
+    for target in targets:
+        cells = tuple(
+            (
+                verdicts.get(target, "not checked") if target in model.targets else "",
+                builds[target].outcome if target in builds else "",
+            )
+            for model, verdicts, builds in rows
+        )
+        alike.setdefault(cells, []).append(target)
+    return [(names, list(cells)) for cells, names in alike.items()]
+
+
+def _sources(cause: Cause) -> list[SourceLine]:
+    return list(dict.fromkeys(each.lead.source for each in cause.occurrences if each.lead.source))
+
+
+def _as_text(value: object) -> object:
+    """Everything that a template prints passes through here, and is then escaped."""
+    return plain(shorten(value, _LONGEST_TEXT)) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("onnxlint.report", "html"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=_as_text,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    environment.tests["address"] = _ADDRESS.fullmatch
+    environment.filters["shorten"] = shorten
+    environment.globals |= {"count": count, "listing": listing, "named": named, "fix_offer": fix_offer}
+    environment.globals |= {"sources": _sources, "version": __version__}
+    environment.globals["overflows"] = lambda ranges: sum(peak(each) > FLOAT16_MAX for each in ranges)
+    environment.globals["largest"] = lambda ranges: sorted(ranges, key=peak, reverse=True)[:_MOST_PEAKS]
+    return environment

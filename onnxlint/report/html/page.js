@@ -1,0 +1,24 @@
+// A model is drawn when it first comes near the screen, so that a page of many opens at once.
+
+function drawModel(section) {
+    const data = JSON.parse(section.querySelector("script").textContent);
+    const graph = section.querySelector(".graph") && new GraphView(section, data);
+    const reveal = (box) => {
+        if (graph && box !== null) {
+            graph.reveal(graph.leaves[box]);
+            graph.pane.scrollIntoView({ block: "nearest" });
+        }
+    };
+    section.addEventListener("click", ({ target }) => target.dataset.box && reveal(Number(target.dataset.box)));
+    if (data.ranges.length > 0) {
+        plotRanges(section, data, reveal);
+    }
+}
+
+const watcher = new IntersectionObserver((entries) => {
+    for (const { target } of entries.filter((entry) => entry.isIntersecting)) {
+        watcher.unobserve(target);
+        drawModel(target);
+    }
+}, { rootMargin: "400px" });
+document.querySelectorAll(".model > script").forEach((script) => watcher.observe(script.parentElement));
