@@ -134,6 +134,7 @@ class Options:
     show_shapes: bool = option(False, Flag(REPORTS, "--show-shapes", "Say which input sizes each model accepts."))
     show_fusion: bool = option(False, Flag(REPORTS, "--show-fusion", "Show the predicted fusion groups."))
     sarif_fixes: bool = option(False)
+    outline: bool = option(False)
 
     fix: bool = option(False, Flag(FIXING, "--fix", "Write NAME.fixed.onnx, with rewrites checked in ONNX Runtime."))
     unsafe_fixes: bool = option(

@@ -32,6 +32,7 @@ def lint(
 
     memory_limit: bytes, or a size such as "4GiB".
     sarif_fixes: work out the byte patches that a SARIF report can carry. This runs ONNX Runtime.
+    outline: keep what the HTML report needs to draw each graph.
 
     Raises `UsageError` for a wrong argument or setting. A file that can't be read is reported, not raised.
     """

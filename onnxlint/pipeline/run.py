@@ -184,9 +184,9 @@ class Run:
         self._baselines.apply(report, graph.path, plan.options.baseline, [rule.id for rule in plan.checker.rules])
         if plan.options.sarif_fixes and not plan.options.fix and graph.path != IN_MEMORY:
             _add_patches(graph, plan, report, self._runtime)
-        _let_go(graph, report)
+        _let_go(graph, plan, report)
         if fixed is not None:
-            _let_go(fixed, report.final)
+            _let_go(fixed, plan, report.final)
         return report
 
     def _fix(self, graph: Graph, plan: Plan, report: ModelReport) -> Graph | None:
@@ -268,17 +268,28 @@ def _cause(error: Exception) -> str:
     return str(error) if isinstance(error, OnnxlintError) else unexpected(error)
 
 
-def _let_go(graph: Graph, report: ModelReport) -> None:
+def _let_go(graph: Graph, plan: Plan, report: ModelReport) -> None:
     """Take from the graph all that reports need, so that a folder of models never sits in memory."""
     add_pictures(graph, report.findings)
     report.engine_nodes = {}
     report.findings = merged(report.findings)
+    if plan.options.outline:
+        _add_outline(graph, plan, report)
     for finding in (*report.findings, *(entry.finding for entry in report.suppressed)):
         finding.subject, finding.rewrites = None, ()
     # Settings and builds have had their say on severity by now. --fix tries neither a note nor what settings suppress.
     suppressed = [entry.finding for entry in report.suppressed if entry.by == "settings"]
     for finding in (*(finding for finding in report.findings if finding.severity == "note"), *suppressed):
         finding.fix = None
+
+
+def _add_outline(graph: Graph, plan: Plan, report: ModelReport) -> None:
+    from onnxlint.pipeline.outlining import outline
+
+    try:
+        report.outline = outline(graph, report.findings, plan.checker.targets)
+    except Exception as error:  # the exit status is the same in every format
+        report.notices.append(f"The graph could not be drawn: {_cause(error)}")
 
 
 def _add_patches(graph: Graph, plan: Plan, report: ModelReport, runtime: Runtime) -> None:

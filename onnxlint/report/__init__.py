@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 if TYPE_CHECKING:
     from onnxlint.results.reports import RunReport
 
-FORMATS = ("text", "json", "sarif", "github", "markdown", "gitlab")
+FORMATS = ("text", "json", "sarif", "github", "markdown", "gitlab", "html")
 
 
 class View(NamedTuple):

@@ -17,6 +17,7 @@ from onnxlint.targets.claims import SEVERITIES
 
 if TYPE_CHECKING:
     from onnxlint.model.elements import Node
+    from onnxlint.results.outline import Outline
 
 if TYPE_CHECKING:
     from onnxlint.analysis.fusion.summary import FusionSummary
@@ -88,6 +89,7 @@ class ModelReport:
     ranges: with --inputs, those of the tensors that were computed, in the order of their nodes.
     partitions, dla: by target, what runs in ONNX Runtime's engines or on the DLA, and what falls back.
     engine_nodes: the engines' nodes themselves. They are dropped once the model has been dealt with.
+    outline: the graph as the HTML report draws it, if that was asked for.
     """
 
     path: str
@@ -109,6 +111,7 @@ class ModelReport:
     partitions: dict[str, Partition] | None = None
     dla: dict[str, DlaPlacement] | None = None
     engine_nodes: dict[str, list[list[Node]]] = field(default_factory=dict, repr=False, compare=False)
+    outline: Outline | None = field(default=None, repr=False, compare=False)
 
     @property
     def upgrades(self) -> list[Upgrade]:
