@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+import re
 from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
@@ -9,12 +11,13 @@ from onnxlint.analysis import kinds
 from onnxlint.analysis.cache import per_graph
 from onnxlint.analysis.precision import product_work
 from onnxlint.analysis.walks import reach
-from onnxlint.model.dims import Unknown
+from onnxlint.model.dims import Shape, Unknown
 from onnxlint.model.elements import Node, Value
 from onnxlint.model.graph import Graph
 
 #: What an engine can return.
 OUTPUT_TYPES = ("bfloat16", "bool", "float16", "float32", "int32", "int64", "uint8")
+_OTHER_PRODUCTS = re.compile("Attention|Conv|Gemm|LSTM|MatMul|MoE")
 
 
 class Cut(NamedTuple):
@@ -53,6 +56,23 @@ def is_recomputed(value: Value) -> bool:
     """Whether a copy of this constant is its node. If not, as for a fixed size of a tensor, it is its contents."""
     node = value.producer
     return node is not None and all(source.is_constant for source in _read(node))
+
+
+@per_graph
+def products(graph: Graph) -> dict[Node, int]:
+    """The multiplications in each product. For the quantized and fused kinds, each weight is used once per position."""
+    work = product_work(graph)
+    for node in graph.nodes_of(*filter(_OTHER_PRODUCTS.search, graph.ops)):
+        if node.live and not node.result.is_constant and node not in work:
+            shape = graph.at("opt")[node.result].shape or ()
+            positions = (*shape[:1], *shape[2:]) if "Conv" in node.op_type else shape[:-1]
+            weights = max((_volume(value.shape or ()) for value in node.operands if value.is_constant), default=1)
+            work[node] = weights * _volume(positions)
+    return work
+
+
+def _volume(shape: Shape) -> int:
+    return math.prod(dim for dim in shape if isinstance(dim, int))
 
 
 def _read(node: Node) -> list[Value]:
@@ -95,7 +115,7 @@ def _is_worth_it(graph: Graph, moved: Collection[Node], crossing: Iterable[Value
     if all(v.producer is None or v.is_constant or v.producer.op in (*kinds.VIEWS, "Shape") for v in makers):
         return False
     head = tail = 0
-    for node, work in product_work(graph).items():
+    for node, work in products(graph).items():
         if [node, *node.enclosing()][-1] not in moved:
             head += work
         elif not any(isinstance(dim, Unknown) and dim.origin != "input" for dim in node.result.shape or ()):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Sequence
 
 from onnxlint.analysis.tails import Cut, cut_before
@@ -12,12 +13,13 @@ from onnxlint.results.wording import listing
 
 OFFER = FixOffer("unsafe", "Cut the model before it, and write the rest as a tail that runs after the engine")
 _MOST_NAMED = 6
+#: Operators that select by the data. Whatever other rewrites do to their types, they stay.
+_SELECTING = re.compile("Compress|NMS|NonMaxSuppression|NonZero|Unique")
 
 
 def offer_cut(graph: Graph, findings: Sequence[Finding], movable: Collection[str]) -> None:
     """`movable` has the ids of the rules whose nodes may move. All the nodes of one operator move, or none."""
-    rewritten = {finding.subject for finding in findings if finding.rewrites and finding.severity != "note"}
-    stuck = [f for f in findings if f.rule in movable and f.severity == "error" and f.subject not in rewritten]
+    stuck = _stuck(findings, movable)
     by_op: dict[str, list[Node]] = {}
     for node in sorted(filter(None, {finding.subject for finding in stuck}), key=lambda node: -node.index):
         by_op.setdefault(node.op, []).append(node)
@@ -34,3 +36,11 @@ def offer_cut(graph: Graph, findings: Sequence[Finding], movable: Collection[str
         if finding.subject in moved:
             finding.fix, finding.cut = OFFER, names
             finding.message += f" The model can be cut before it, at {where}."
+
+
+def _stuck(findings: Sequence[Finding], movable: Collection[str]) -> list[Finding]:
+    """An error may go with another rewrite of its node, or with one of the model's whole quantization."""
+    offers = [finding for finding in findings if finding.rewrites and finding.severity != "note"]
+    rewritten, is_requantized = {finding.subject for finding in offers}, any(f.systematic for f in offers)
+    errors = (f for f in findings if f.rule in movable and f.severity == "error" and not f.rewrites)
+    return [f for f in errors if _SELECTING.search(f.op or "") or not (is_requantized or f.subject in rewritten)]

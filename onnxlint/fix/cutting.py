@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from onnxlint.analysis.tails import cut_before
+from onnxlint.analysis.tails import cut_before, products
 from onnxlint.check.cuts import OFFER
 from onnxlint.check.edit import NotFixableError
 from onnxlint.fix.checks import check_no_new_error, check_valid
@@ -62,8 +62,10 @@ class Cutting:
 
     def applied(self, rule: str, nodes: tuple[str, ...], tail: Graph) -> Applied:
         inputs = listing((f"'{value.name}'" for value in tail.inputs), _MOST_NAMED)
-        size = sum(node.op != "Constant" for node in tail.nodes)
-        caveat = f"The fixed model returns {inputs}. The tail takes those, and has {count(size, 'node')}."
+        size = count(sum(node.op != "Constant" for node in tail.nodes), "node")
+        if total := len(products(self._graph)):
+            size += f", with {len(products(tail))} of the {total} convolutions and matrix products"
+        caveat = f"The fixed model returns {inputs}. The tail takes those, and has {size}."
         entry = Applied(rule, nodes, OFFER.safety, OFFER.summary, caveat, None, f"not checked: {self._comparison}")
         if isinstance(found := self._comparison, str):
             return entry

@@ -10,6 +10,7 @@ import onnxruntime
 import pytest
 
 import onnxlint
+from onnxlint.check.cuts import OFFER
 from onnxlint.report import render
 from tests.rules.inline import branch, inline
 from tests.support import RTX, TURING
@@ -127,6 +128,17 @@ def test_other_rewrites_change_only_the_head(case):
     after.assert_builds(TURING)
 
 
+def test_the_tail_takes_the_type_that_the_head_was_converted_to(case):
+    body = "a = MatMul(%bf16[n,16], $bf16[16,8]); at = NonZero(a); rows = Gather(at, $i64{0}); y = Gather(a, rows)"
+    before = case(inline(body, 17))
+    repair, after = before.fixed(TURING, unsafe_fixes=True)
+    tail = case(onnx.load(repair.tail))
+    assert [value.dtype for value in (*after.graph.outputs, *tail.graph.inputs)] == ["float16"] * 2
+    assert [value.dtype for value in tail.graph.outputs] == ["bfloat16"]
+    assert tail.ops == ["Cast", "NonZero", "Gather", "Gather"]
+    assert tail.invalidity() is None
+
+
 def test_a_plugin_in_the_tail_is_said_to_be_unchecked(case):
     before = case(inline(f"{HEAD}; count, y = local.EfficientNMS_TRT<max_output_boxes=7>(boxes, odds)", 17))
     (finding,) = before.findings("missing-plugin")
@@ -141,13 +153,16 @@ def test_a_plugin_in_the_tail_is_said_to_be_unchecked(case):
     [
         pytest.param("y = NonZero(%f32[n,4])", id="no head"),
         pytest.param("a = MatMul(%f32[4,2,2], $f32[2,2]); d = Det(a); y = MatMul(d, $f32[4,500])", id="a small head"),
+        pytest.param(
+            "a = Relu(%f16[4,2,2]); d = Det(a); y = com.microsoft.FusedMatMul(d, $f16[4,500])", id="a fused product"
+        ),
         pytest.param(f"{HEAD}; unused = NonZero(odds); y = Relu(boxes)", id="dead code"),
     ],
 )
 def test_no_cut_is_offered_that_would_not_help(case, body):
     errors = [finding for finding in case(inline(body, 17)).lint().findings if finding.severity == "error"]
     assert errors
-    assert [(finding.fix, finding.cut) for finding in errors] == [(None, ())] * len(errors)
+    assert not any(finding.cut or finding.fix == OFFER for finding in errors)
 
 
 def test_an_early_operator_does_not_spoil_the_cut(case):
