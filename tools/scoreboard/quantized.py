@@ -19,7 +19,7 @@ import numpy as np
 import onnxlint
 from onnxlint.model.graph import Graph
 from onnxlint.native.runnable import Runnable
-from onnxlint.native.runtime import Runtime
+from onnxlint.native.runtime import Runtime, UncheckedError
 from onnxlint.results.repairs import Repair
 from tools.scoreboard.cases import Case
 from tools.scoreboard.quantized_forms import samples
@@ -75,6 +75,12 @@ def main(folder: Path, match: str, peers: list[str]) -> None:
             shapes = {name: list(array.shape) for name, array in feeds[0].items()}
             if _builds(judge, path, shapes):
                 continue
+            try:
+                exact = _outputs(original, feeds)
+                before = _error(path, feeds, exact)
+            except UncheckedError as error:  # a scale for each channel, written into a model of opset 11
+                click.echo(f"  {'invalid':13}{path.name}: {error}")
+                continue
             totals["refused"] += 1
             with tempfile.TemporaryDirectory() as scratch:
                 copy = Path(shutil.copy(path, scratch))
@@ -87,8 +93,7 @@ def main(folder: Path, match: str, peers: list[str]) -> None:
                 if peers:
                     continue
                 fixed, is_clean, done = _fixed(copy, shapes)
-                builds, exact = _builds(judge, fixed, shapes), _outputs(original, feeds)
-                before, after = (_error(each, feeds, exact) for each in (path, fixed))
+                builds, after = _builds(judge, fixed, shapes), _error(fixed, feeds, exact)
             repaired = builds and is_clean
             totals["repaired"] += repaired
             totals["repaired, within twice the error plus 1%"] += repaired and after <= 2 * before + 0.01
