@@ -72,6 +72,7 @@ class Edit:
     conversion: an element type, and the type that it becomes everywhere in the model.
     parts: more edits, in any scope, that are applied with this one or not at all. They share no node.
     frees_sizes: sizes that the model declares as fixed may be dynamic afterwards.
+    unnames: a name that dimensions of the inputs have, and that no dimension has afterwards.
     new_opset: the opset that the model has afterwards. What the edit and its parts add is written for it.
     equal_locally: False if only the model's outputs stay the same, and the remade values don't.
     requantizes: it rewrites the model's quantization, for the findings of every rule that offers that. The old nodes
@@ -89,6 +90,7 @@ class Edit:
         self.parts: list[Edit] = []
         self.new_opset: int | None = None
         self.frees_sizes = False
+        self.unnames = ""
         self.equal_locally = True
         self.requantizes = False
         self.retreat: Retreat | None = None
@@ -96,7 +98,7 @@ class Edit:
     @property
     def whole_model(self) -> bool:
         """Whether it reaches beyond its own nodes, so that no other edit can be applied beside it."""
-        return bool(self.conversion or self.parts or self.new_opset)
+        return bool(self.conversion or self.parts or self.new_opset or self.unnames)
 
     @property
     def remade(self) -> list[Value]:

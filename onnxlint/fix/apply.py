@@ -36,6 +36,8 @@ def apply_edits(graph: Graph, edits: Sequence[Edit], splicer: Splicer | None = N
             _convert(model, graph, *edit.conversion)
         if edit.new_opset:
             set_opset(model, edit.new_opset)
+        if edit.unnames:
+            _unname(model, edit.unnames)
     if any(edit.frees_sizes for edit in edits):
         _declare_anew(model, graph)
     return Graph(graph.file.with_proto(model), graph.profile)
@@ -56,6 +58,12 @@ def _declare_anew(model: pb.ModelProto, graph: Graph) -> None:
         for axis, (dim, size) in enumerate(zip(entry.type.tensor_type.shape.dim, value.shape or (), strict=False)):
             if dim.HasField("dim_value") and not isinstance(size, int):
                 dim.dim_param = f"{value.name}_{axis}" if size.name == "?" else size.name
+
+
+def _unname(model: pb.ModelProto, name: str) -> None:
+    for entry in (*model.graph.input, *model.graph.output, *model.graph.value_info):
+        for dim in (dim for dim in entry.type.tensor_type.shape.dim if dim.dim_param == name):
+            dim.ClearField("dim_param")
 
 
 def set_opset(model: pb.ModelProto, version: int) -> None:

@@ -144,7 +144,8 @@ class Rounds:
             raise NotFixableError(f"it could not be written into the model: {error}") from None
         report = self._relint(graph)
         owners = {edit: candidate for candidate in batch for edit in candidate.edits}
-        check_valid(self._runtime, base, graph, same_interface=not any(e.conversion or e.frees_sizes for e in edits))
+        redeclares = any(edit.conversion or edit.frees_sizes or edit.unnames for edit in edits)
+        check_valid(self._runtime, base, graph, same_interface=not redeclares)
         check_gone(base_report, report, batch)
         check_no_new_error(base, base_report, report, {name: owners[edit] for name, edit in splicer.origins.items()})
         lossy = any(candidate.fix.safety == "unsafe" for candidate in (*self.applied, *batch))

@@ -76,6 +76,7 @@ CASES = {
     ],
     "conv-without-kernel-shape": [Fixed("y = Conv(%f32[n,2,s,4], $f32[2,2,1,3], %f32[2])", 17, CLASSIC)],
     "data-dependent-operator": [Fixed("a = MatMul(%f32[n,4], $f32[4,2]); y = NonZero(a)", safe=False)],
+    "dimension-mismatch": [Fixed("y = Relu(%x:f32[?,?])", safe=False, options={"shapes": "x:4x8"})],
     "einsum-equation": [Fixed('y = Einsum<equation="bIj,bjK->bIK">(%f32[n,s,3], %f32[n,3,4])')],
     "fp16-constant-overflow": [
         Fixed(

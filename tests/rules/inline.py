@@ -28,7 +28,7 @@ def inline(body, opset=23, functions=""):
     def hoist(match):
         sign, name, dtype, shape, values = match.groups()
         name = name or f"t{len(inputs) + len(weights)}"
-        dims = [int(dim) if dim.isdigit() else dim for dim in re.findall(r"\w+", shape or "")]
+        dims = [int(dim) if dim.isdigit() else dim for dim in re.findall(r"[\w?]+", shape or "")]
         if sign == "%":
             inputs.append(onnx.helper.make_tensor_value_info(name, CODES[TYPES[dtype]], dims))
         else:

@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 
-from onnxlint.api import Case, Context, Hit, Rule, error, rtx, sizes, trt, warning
+from onnxlint.api import Case, Context, Edit, Fix, Hit, Rule, error, rtx, sizes, trt, warning
 from onnxlint_rules._evidence import BUILD_ERROR, HEADER
 
 NARROWED = Case(
@@ -19,6 +19,10 @@ class DimensionMismatch(Rule):
     The parser passes each `dim_param` of the inputs on to the builder, which takes dimensions of one name to be
     equal. That holds even if the graph itself would run with different sizes, and for "?", which
     some exporters write for every unknown size.
+
+    ## Fix
+
+    Unsafe, since the inputs are declared in another way: the dimensions called "?" lose that name.
     """
 
     id = "dimension-mismatch"
@@ -32,6 +36,7 @@ class DimensionMismatch(Rule):
         "Give them the same size, or write it once with --dim NAME=MIN:OPT:MAX. If they are independent, export "
         "with a name for each."
     )
+    fixable = True
 
     def check_graph(self, ctx: Context) -> Iterator[Hit]:
         for name, given in sizes.mismatched(ctx.graph).items():
@@ -44,4 +49,11 @@ class DimensionMismatch(Rule):
             where = "" if ctx.graph.profile.is_single else f", at the {point} shapes"
             is_refused = len(set(usual)) > 1 and max(low) != min(high)
             subject = "the dimension named '?'" if name == "?" else name
-            yield Hit(None, f"{subject} is {told}{where}.", None if is_refused else NARROWED)
+            fixes = [Fix("unsafe", "Take the name '?' off the dimensions", lambda: _unnamed(ctx))] * (name == "?")
+            yield Hit(None, f"{subject} is {told}{where}.", None if is_refused else NARROWED, fixes=fixes)
+
+
+def _unnamed(ctx: Context) -> Edit:
+    edit = Edit(ctx.graph.main.nodes[0])
+    edit.unnames = "?"
+    return edit

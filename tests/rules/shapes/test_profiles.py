@@ -105,3 +105,7 @@ def test_a_question_mark_is_a_name_too(case, name, refused):
     for dim in proto.graph.input[0].type.tensor_type.shape.dim:
         dim.dim_param = name
     case(proto).with_shapes(shapes="x:4x8").agrees(MISMATCH, refused)
+
+
+def test_the_fix_takes_a_question_mark_off(case):
+    sized(case, "y = Relu(%x:f32[?,?])", x="4x8").assert_fixed(MISMATCH, unsafe_fixes=True)
