@@ -70,7 +70,7 @@ def explain(log: BuildLog, graph: Graph, report: ModelReport, rules: Sequence[Ha
     build = Build("skipped", summary=found.summary, builder=f"{log.builder}, from the log", message=found.error)
     refined, built_for = None, targets
     if is_elsewhere:
-        build.summary += " That is no verdict on the model."
+        build.summary += " That says nothing about the model."
         build.details += [f"The model's inputs are {_inputs(graph)}."] * (found.cause == "profile")
     elif is_failure:
         if log.model_name not in (None, graph.path.name):

@@ -42,8 +42,11 @@ class Comparison(NamedTuple):
 
     @property
     def tried(self) -> str:
-        values = ", ".join(f"{name} ({difference:.2g})" for name, difference in self.differences.items())
-        sentences = [f"It held on {values}" + (f"; shapes: {', '.join(self.sizes)}." if self.sizes else ".")]
+        values = ", ".join(f"{difference:.2g} on {name}" for name, difference in self.differences.items())
+        sentences = [
+            f"It held, with differences of up to {values}"
+            + (f"; shapes: {', '.join(self.sizes)}." if self.sizes else ".")
+        ]
         if self.drift:
             sentences.append(f"On {next(iter(self.differences))} the outputs move by {self.drift}.")
         if self.untried:

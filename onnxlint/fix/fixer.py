@@ -25,7 +25,7 @@ from onnxlint.results.repairs import Applied, Declined, Repair
 from onnxlint.results.reports import ModelReport
 
 _GATED = "it is unsafe; pass --unsafe-fixes"
-_WAITS = "it waits on other fixes; run --fix again"
+_WAITS = "it depends on other fixes; run --fix again"
 
 
 def repair(

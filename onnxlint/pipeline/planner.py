@@ -87,9 +87,7 @@ class Planner:
         targets, notices = select_targets(specs, self._installed)
         notices += [*without_dla, *trtexec.notices(options.trtexec_flags, targets)]
         if options.runtime != "onnxruntime" and (options.exclude_ops or options.min_subgraph_size > 1):
-            notices.append(
-                "Excluded operators and the least subgraph size have no effect without --runtime onnxruntime."
-            )
+            notices.append("--exclude-op and --min-subgraph-size have no effect without --runtime onnxruntime.")
         strong = [target.name for target in targets if options.strongly_typed or not target.weakly_typed]
         if options.precision and strong:
             notices.append(f"--precision has no effect on {', '.join(strong)}: there the model's own types decide.")

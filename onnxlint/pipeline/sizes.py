@@ -23,11 +23,13 @@ def add_size_notices(graph: Graph, report: ModelReport) -> None:
     """The dimensions that --dim left out, and the nearest limit that is out of reach of real sizes."""
     if graph.profile.named.keys() - graph.misfits.keys() and (missing := left_open(graph)):
         flags = dim_flags((each, "N") for each in missing[:_MOST_NAMES])
-        report.notices.append(f"An input is sized only once all its dimensions are, so add {flags}.")
+        report.notices.append(f"An input needs a size for each of its dimensions, so add {flags}.")
     distant = [finding for finding in report.findings if finding.bound and not finding.undecided]
     if distant and report.sizes is None:
         nearest = max(distant, key=lambda finding: finding.bound.load if finding.bound else 0)
-        report.notices += [f"Size limits are far off: {limit}" for limit in _limits([nearest])]
+        report.notices += [
+            f"No size limit is within reach of usual inputs. The nearest: {limit}" for limit in _limits([nearest])
+        ]
 
 
 def _limits(findings: list[Finding]) -> Iterator[str]:

@@ -67,7 +67,7 @@ class DlaPlacement(NamedTuple):
 def _chief(causes: Sequence[FallbackCause]) -> str:
     described = [each.summary for each in causes[:_MOST_CAUSES]]
     rest = f", and {count(len(causes) - _MOST_CAUSES, 'other')}" if len(causes) > _MOST_CAUSES else ""
-    return f"Because of: {', '.join(described)}{rest}."
+    return f"Main causes: {', '.join(described)}{rest}."
 
 
 def summaries(by_target: Mapping[str, Partition | DlaPlacement]) -> list[str]:

@@ -148,9 +148,9 @@ def test_a_safe_rewrite_must_hold_on_every_range_and_size(case, rewrite, profile
 def test_the_report_says_what_was_tried(case):
     subject = case(inline("a = Neg(%x:f32[n,2]); y = Where(%b[n,2], a, x)", 20))
     outcome = attempt(subject, times(-1))
-    ranges = "N(0,1) (0), 0..1 (0), 0..255 (0), 200..200.1 (0)"
-    assert outcome.applied[0].tried == f"It held on {ranges}; shapes: opt, min, odd, empty."
-    assert f"{ranges}, masks with rows off (0)" in outcome.whole_model
+    ranges = "0 on N(0,1), 0 on 0..1, 0 on 0..255, 0 on 200..200.1"
+    assert outcome.applied[0].tried == f"It held, with differences of up to {ranges}; shapes: opt, min, odd, empty."
+    assert f"{ranges}, 0 on masks with rows off" in outcome.whole_model
 
 
 def test_an_unsafe_rewrite_is_applied_with_the_ranges_that_it_misses(negation):

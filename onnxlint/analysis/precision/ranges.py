@@ -58,8 +58,8 @@ class Ranges:
     @property
     def caveat(self) -> str:
         """For a fix that lowers precision."""
-        advice = "only the hazards that the graph shows stay in FP32. Pass --inputs to measure ranges"
-        return "" if self.samples else f"It had no data, so {advice}."
+        advice = "only the nodes that look risky stay in FP32. Pass --inputs to measure ranges"
+        return "" if self.samples else f"There was no data to measure, so {advice}."
 
     def inside(self, value: Value) -> float:
         """The peak of `value`, or of the sum of squares that a ReduceL2 takes its root of; 0 if it isn't known."""

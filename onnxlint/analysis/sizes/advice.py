@@ -67,7 +67,7 @@ def _together(sizes: Accepted, point: Point) -> Iterator[str]:
     space = sizes.space
     for each in reversed(space.involved(space.conditions[space.progress(point)])) if sizes.stopped_by(point) else ():
         if (working := range_of(space, point, each)) is not None and point[each] not in working:
-            yield f"{_change(each, point[each], working).rstrip('.')}, beside the other sizes given."
+            yield f"{_change(each, point[each], working).rstrip('.')}, given the other sizes."
             return
 
 

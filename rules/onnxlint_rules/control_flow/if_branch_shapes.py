@@ -24,12 +24,12 @@ HEADER = "https://github.com/NVIDIA/TensorRT/blob/v10.10.0/include/NvInfer.h"
 ISSUE = "https://github.com/NVIDIA/TensorRT/issues/1731"
 MOST_FOLDED = 64
 IF_NOT_FOLDED = warning(
-    "build", "reported", trt(), source=ISSUE, caveat="The parser drops a branch only if the condition is stored."
+    "build", "reported", trt(), source=ISSUE, caveat="The parser skips a branch only for a constant condition."
 )
 SAME_SHAPE = Case(
     "The ranks are equal, and the shapes differ",
     warning(
-        "build", "documented", trt(last="10.10"), source=HEADER, caveat="Until 10.11 the API asks for equal shapes."
+        "build", "documented", trt(last="10.10"), source=HEADER, caveat="Before 10.11 the API requires equal shapes."
     ),
 )
 FOLDED = Case("The ranks differ, and the shapes decide the condition", IF_NOT_FOLDED)

@@ -25,7 +25,7 @@ class IfOutputCount(Rule):
         for body in node.bodies.values():
             lost = [value for value in body.outputs if value.scope is not body or not _is_leaf(value)]
             if 0 < len(lost) < len(body.outputs):
-                yield Hit(node, f"this release doesn't find the output {lost[0].name} of its {body.name}.")
+                yield Hit(node, f"this release's parser misses the output {lost[0].name} of its {body.name}.")
                 return
 
 

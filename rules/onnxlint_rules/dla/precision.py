@@ -8,7 +8,7 @@ EXPLICIT = "https://developer.nvidia.com/zh-cn/blog/tensorrt-deep-learning-accel
 NO_QDQ = Case(
     "The model has Q/DQ nodes",
     FALLS_BACK._replace(on=(trt(last="10.10", dla=True),), source=EXPLICIT),
-    FALLS_BACK._replace(source=EXPLICIT, caveat="This release's parser has options for the DLA that may lift this."),
+    FALLS_BACK._replace(source=EXPLICIT, caveat="This release's parser has options for the DLA that may allow it."),
 )
 
 

@@ -26,4 +26,4 @@ class DlaSubgraphCount(Rule):
         pieces = partitions.subgraphs(ctx.graph, refused).pieces
         if len(pieces) > MOST_LOADABLES:
             message = f"the model needs at least {len(pieces):,} DLA subgraphs and a core holds {MOST_LOADABLES}"
-            yield Hit(pieces[MOST_LOADABLES][0], f"{message}; this node begins one too many.")
+            yield Hit(pieces[MOST_LOADABLES][0], f"{message}; the first that doesn't fit starts here.")

@@ -22,5 +22,5 @@ class ConvReluSplit(Rule):
     def check(self, node: Node, ctx: Context) -> Iterator[Hit]:
         relu = walks.maker(node.data, ["Relu"])
         if relu and (conv := walks.maker(relu.data, ["Conv"], ["BatchNormalization"])):
-            message = "it may be fused with the Conv and Relu before it, and one such build found no tactic."
+            message = "it may be fused with the Conv and Relu before it, and in one report that had no kernel."
             yield Hit(node, message, related=[conv, relu])

@@ -35,7 +35,7 @@ class TuringCdist(Rule):
                 path.append(member)
                 if member.op == "Sqrt":
                     steps = ", ".join(step.op for step in path[1:])
-                    message = f"its result goes through {steps}; fused, that has no kernel."
+                    message = f"its result goes through {steps}, and there is no kernel for that fusion."
                     yield Hit(
                         node, message, None if node.data.dtype in WIDE_TYPES else NOT_IN_FP32, related=group.nodes
                     )

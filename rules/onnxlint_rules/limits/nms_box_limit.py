@@ -4,7 +4,7 @@ from onnxlint.api import Case, Context, Hit, Node, Rule, note, trt, warning
 from onnxlint_rules._evidence import HEADER
 
 LIMIT = 5000
-DROPPED = "The rest are dropped with no error."
+DROPPED = "The other boxes are dropped with no error."
 DEPENDS = Case(
     "There is a score threshold, or the number of boxes isn't known",
     note("result", "documented", trt(), source=HEADER, caveat=DROPPED),

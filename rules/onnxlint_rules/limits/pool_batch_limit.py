@@ -48,7 +48,7 @@ def _fix(node: Node) -> Fix:
     padded = any(attrs.get("pads", ())) or windows.pads_to_same(node) or attrs.get("ceil_mode")
     if attrs.get("strides", [1] * len(kernel)) == kernel and not padded and set(attrs.get("dilations", [1])) == {1}:
         return Fix("safe", "Replace it with Reshape and ReduceMean", lambda: _mean_of_tiles(node, kernel))
-    caveat = "No report says whether so many channels build."
+    caveat = "It isn't known whether a pool with this many channels builds."
     return Fix("safe", "Move its batch into its channels", lambda: _batch_in_channels(node, len(kernel)), caveat)
 
 

@@ -7,10 +7,10 @@ MOST = 64 << 30
 WORKSPACE = 8 << 20
 #: If the largest need is this many times the smallest or more, the memory is left to run time.
 WIDEST_PLANNED = 10
-NO_GPU = "That is the limit of a builder with no GPU."
+NO_GPU = "The limit was measured with no GPU, and may differ with one."
 NOT_PLANNED = Case(
     "The largest need is ten times the smallest, or more",
-    warning("run", "measured", rtx(), caveat="With so wide a profile the engine builds all the same."),
+    warning("run", "measured", rtx(), caveat="With a profile this wide, the engine still builds."),
 )
 PRODUCTS = ("Gemm", "MatMul")
 

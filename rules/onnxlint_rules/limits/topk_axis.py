@@ -20,7 +20,7 @@ class TopkAxis(Rule):
     ops = ("ArgMax", "ArgMin", "TopK")
     claims = (
         warning("parse", "reported", trt(last="8.6"), source=REPORT),
-        warning("parse", "documented", trt(), source=HEADER, caveat="TensorRT-RTX takes it all the same."),
+        warning("parse", "documented", trt(), source=HEADER, caveat="TensorRT-RTX accepts it, though."),
     )
     help = "Move that axis to the end with movedim, or merge the axes after it."
 

@@ -10,7 +10,7 @@ MOST_CLASSIC = 2**31 - 1
 MOST_RTX = 2**40
 CLASSIC = (
     error("build", "documented", trt(last="10.9"), source=HEADER),
-    note("build", "documented", trt(), source=NOTES, caveat="From 10.10 most layers take more, but not all."),
+    note("build", "documented", trt(), source=NOTES, caveat="From 10.10 most layers take larger tensors, but not all."),
 )
 STATIC_RESULT = Case(
     "A result of fixed shape has more than 2^40", error("parse", "measured", rtx(last="1.5")), BUILD_ERROR

@@ -37,7 +37,7 @@ class Fp16AttentionKeys(Rule):
             at = ctx.graph.at("max")
             keys = at[value].dim(axis)
             if isinstance(keys, int) and keys > FLOAT16_MAX:
-                message = f"it sums over {keys:,} keys{ctx.describe(at)}, and FP16 ends at {FLOAT16_MAX:,.0f}."
+                message = f"it sums over {keys:,} keys{ctx.describe(at)}, and FP16's limit is {FLOAT16_MAX:,.0f}."
                 yield Hit(where, message, None if half else UNDER_FLAG)
 
 

@@ -72,7 +72,7 @@ class Fp16ConstantOverflow(Rule):
 
 def _hit(where: Node, constant: Value, fate: str) -> Hit:
     message = (
-        f"the constant {masks.overflow(constant):g} ('{constant.name}') {fate}, whose range ends at {FLOAT16_MAX:,.0f}."
+        f"the constant {masks.overflow(constant):g} ('{constant.name}') {fate}, whose limit is {FLOAT16_MAX:,.0f}."
     )
     fix = Fix("unsafe", f"Clamp the constant to {CLAMP:,.0f}", partial(_clamped, constant))
     return Hit(where, message, fixes=[fix])

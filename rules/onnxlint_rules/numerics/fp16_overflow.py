@@ -50,7 +50,7 @@ class Fp16Overflow(Rule):
         if not ctx.ranges.samples:
             return
         if has_half:
-            fix = Fix("unsafe", "Keep what leaves FP16's range in FP32", partial(ctx.convert, "float16", ()))
+            fix = Fix("unsafe", "Keep the nodes that overflow in FP32", partial(ctx.convert, "float16", ()))
             for hit in _hits(ctx, Spills(ctx, ["float16"]), "float16"):
                 yield hit._replace(fixes=[fix] if _is_repairable(hit) else [])
         if "fp16" in ctx.precision and ctx.targets_in(trt(last="10.16")):
@@ -83,7 +83,7 @@ def _hits(ctx: Context, spills: Spills, dtype: str) -> Iterator[Hit]:
             after = downstream([value])
             later = [each.producer for each in harmful if each in after and each.producer]
             more = f" {len(later):,} later {'node does' if len(later) == 1 else 'nodes do'} too." if later else ""
-            message = f"{_reaches(value, spills)} on your samples, and FP16 ends at {FLOAT16_MAX:,.0f}.{more}"
+            message = f"{_reaches(value, spills)} on your samples, and FP16's limit is {FLOAT16_MAX:,.0f}.{more}"
             yield Hit(value, message, related=later[:MOST_RELATED])
     risky = [value for value in spills.peaks if value not in spoiled and value not in harmful]
     absorbed = set(spills.beyond).difference(harmful)

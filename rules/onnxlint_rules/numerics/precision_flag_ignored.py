@@ -43,7 +43,7 @@ class PrecisionFlagIgnored(Rule):
     id = "precision-flag-ignored"
     claims = ALWAYS
     cases = (BY_FLAG,)
-    help = "Convert the model itself: --fix --unsafe-fixes does, best with real samples as --inputs."
+    help = "Convert the model with --fix --unsafe-fixes, and pass real samples as --inputs if you can."
     fixable = True
 
     def check_graph(self, ctx: Context) -> Iterator[Hit]:

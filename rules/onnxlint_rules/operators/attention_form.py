@@ -30,7 +30,7 @@ CARRIED = Case(
 UNEQUAL = Case("The float types or the batches differ", BUILD_ERROR, carried_over("build", WITH_ATTENTION))
 IGNORED = Case(
     "It has `nonpad_kv_seqlen`",
-    warning("result", "documented", rtx(), source=OPERATOR_TABLE, caveat="TensorRT-RTX builds it without a word."),
+    warning("result", "documented", rtx(), source=OPERATOR_TABLE, caveat="TensorRT-RTX builds it with no warning."),
     warning("parse", "documented", WITH_ATTENTION, source=OPERATOR_TABLE),
 )
 

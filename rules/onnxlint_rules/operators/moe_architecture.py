@@ -5,7 +5,7 @@ from onnxlint_rules._evidence import HEADER
 from onnxlint_rules.operators._nodes import plugin_nodes
 
 BEFORE_BLACKWELL = (75, 80, 86, 87, 89, 90)
-DISPUTED = "The notes for 11.1 do speak of mixture-of-experts kernels on sm_121."
+DISPUTED = "But the release notes of 11.1 mention mixture-of-experts kernels on sm_121."
 
 
 class MoeArchitecture(Rule):
@@ -19,7 +19,13 @@ class MoeArchitecture(Rule):
     id = "moe-architecture"
     claims = (
         error("build", "documented", trt("11.0", "11.1", sm=BEFORE_BLACKWELL), source=HEADER),
-        warning("build", "documented", trt("11.2", sm=BEFORE_BLACKWELL), source=HEADER, caveat="Last read at 11.1."),
+        warning(
+            "build",
+            "documented",
+            trt("11.2", sm=BEFORE_BLACKWELL),
+            source=HEADER,
+            caveat="This is documented for 11.1, and may have changed.",
+        ),
         warning("build", "documented", trt("11.0", sm=(120, 121)), source=HEADER, caveat=DISPUTED),
     )
     help = "For this GPU, export the experts as ordinary MatMul nodes."

@@ -118,5 +118,5 @@ def _doubt(ctx: Context, ceiling: int, targets: list[Target]) -> str | None:
     for op in sorted(ctx.graph.ops - ctx.plugins) if ceiling < 20 else ():
         lacking = any(claim.covers(target) for claim in operators.missing(op) for target in targets)
         if lacking and by_definition(ctx.graph.nodes_of(op)[0], ctx.graph):
-            return f"{op} has to be spelled out, in operators that it reads."
+            return f"{op} has to be written with operators that this release has."
     return None

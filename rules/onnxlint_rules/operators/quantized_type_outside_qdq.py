@@ -29,7 +29,7 @@ CARRIERS = (
 ON_1_4 = Case("An INT8 or FP8 model input", error("build", "measured", rtx("1.4", "1.4")))
 DEQUANTIZED_ON_1_4 = Case(
     "Such an input is only dequantized",
-    warning("build", "measured", rtx("1.4", "1.4"), caveat="The missing GPU may be the cause."),
+    warning("build", "measured", rtx("1.4", "1.4"), caveat="Our build had no GPU, which may be the cause."),
 )
 
 

@@ -23,7 +23,7 @@ class RecurrentUpcastInput(Rule):
     ops = kinds.RECURRENT
     claims = (BUILD_ERROR,)
     builder_messages = ("Mismatched number of elements in reshape op", "failed to refine invervals for tensors")
-    help = "Run the layer in half precision too, cast before the step that precedes it, or make its length dynamic."
+    help = "Run the layer in half precision too, move the Cast one step earlier, or make the sequence length dynamic."
     fixable = True
 
     def check(self, node: Node, ctx: Context) -> Iterator[Hit]:
@@ -35,5 +35,7 @@ class RecurrentUpcastInput(Rule):
             return
         if node.data.dtype == "float32" and cast.data.dtype in HALF_TYPES:
             message = f"its {steps} steps come straight from {cast.label}, a Cast from {cast.data.dtype}."
-            fix = altered(node, "Negate its input twice", lambda edit: {0: negated_twice(edit, node.data)})
+            fix = altered(
+                node, "Negate its input twice, which hides the Cast", lambda edit: {0: negated_twice(edit, node.data)}
+            )
             yield Hit(node, message, related=[cast], fixes=[fix])

@@ -97,13 +97,13 @@ def _gaps(node: Node, inputs: tuple[Value, ...], ctx: Context) -> Iterator[Hit]:
     if node.data.dtype in WIDE_TYPES and not decodes:
         claims = PLAIN_FP32 if plain or _is_upcast(node, inputs) else FP32
         advice = f"Run the model in FP16 or BF16, with model.half(). {OR_DECOMPOSE}"
-        yield Hit(node, "it runs in FP32, and the fused kernels take 16 bits.", claims, advice)
+        yield Hit(node, "it runs in FP32, and the fused kernels take only FP16 or BF16.", claims, advice)
     yield from _head_size(node, least, most, 2 if decodes else 9, PLAIN_SIZES if plain else SIZES, ctx)
     scores = volume((most.length, keys.length))
     if volume(most[:2]) == 1 and not single_query:
         claims = PLAIN_FEW_HEADS if plain else FEW_HEADS
         if isinstance(scores, Unknown):
-            yield ctx.undecided(node, "a lone head needs 4096 x 4096 scores", scores, claims)
+            yield ctx.undecided(node, "a single head needs 4096 x 4096 scores", scores, claims)
         elif scores < LEAST_LONE_SCORES:
             yield Hit(node, f"it has one head, a batch of 1, and only {scores:,} scores.", claims)
 

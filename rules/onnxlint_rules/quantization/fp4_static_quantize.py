@@ -6,7 +6,7 @@ from onnxlint_rules._evidence import EARLIER_RELEASE, FROM_BLACKWELL
 REPORT = "https://github.com/NVIDIA/TensorRT-Model-Connect/pull/1326"
 FOR_WEIGHTS = Case(
     "It quantizes weights",
-    note("build", "reported", trt(sm=FROM_BLACKWELL), source=REPORT, caveat="Weights may be exempt."),
+    note("build", "reported", trt(sm=FROM_BLACKWELL), source=REPORT, caveat="The limit may not apply to weights."),
 )
 
 

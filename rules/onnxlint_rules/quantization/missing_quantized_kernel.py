@@ -43,7 +43,7 @@ class MissingQuantizedKernel(Rule):
         if node.op not in kinds.CONVS:
             if dtype == "float4e2m1" and not all(operand.is_blocked for operand in operands):
                 advice = "Quantize both operands in blocks of 16, as NVFP4 does."
-                yield Hit(node, f"{found}, and not both in blocks.", help=advice, related=related)
+                yield Hit(node, f"{found}, and at least one is not quantized in blocks.", help=advice, related=related)
         elif dtype == "int8":
             advice = f"Use TensorRT-RTX 1.7 or later. {WEIGHTS_ONLY}"
             fixes = requantizing(ctx, first=False)[1:]

@@ -32,7 +32,7 @@ BESIDE_ZERO_POINT = Case(
     *operators.checked("DQ has output_dtype and a zero point"),
 )
 AS_INT8 = warning(
-    "result", "documented", trt(), source=PARSER, caveat="The parser takes it for INT8, whose top is 127."
+    "result", "documented", trt(), source=PARSER, caveat="The parser takes it for INT8, whose largest value is 127."
 )
 UNSIGNED = Case("It quantizes to UINT8, with a stored zero point", AS_INT8)
 UNSIGNED_INPUT = Case("Its UINT8 zero point is an input", *operators.checked("Q has a UINT8 zero point as input"))

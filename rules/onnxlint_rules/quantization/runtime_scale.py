@@ -27,5 +27,9 @@ class RuntimeScale(Rule):
             source = walks.maker(node.data, ["DequantizeLinear"], qdq.COMMUTING)
             folded = [source, node] if source else []
         for scale in (scale for other in folded for scale in other.operands[1:2] if scale.info.from_data):
-            yield Hit(node, f"the scale '{scale.name}' isn't constant, and is folded here.", related=folded[:1])
+            yield Hit(
+                node,
+                f"the scale '{scale.name}' isn't constant, and the compiler needs its value here.",
+                related=folded[:1],
+            )
             return

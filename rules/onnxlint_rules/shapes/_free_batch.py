@@ -2,7 +2,7 @@
 
 from onnxlint.api import Edit, Evaluation, Fix, Graph, Node, NotFixableError, Value, sizes, static
 
-CAVEAT = "It was compared at the traced batch only. Check that each sample's result stands alone at a larger one."
+CAVEAT = "It was compared at the traced batch only. At a larger one, check that samples don't affect each other."
 
 
 def free_batch(graph: Graph, accepted: sizes.Accepted, batch: sizes.Dimension) -> list[Fix]:

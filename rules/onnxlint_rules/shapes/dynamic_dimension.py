@@ -147,5 +147,5 @@ def _one_hot(node: Node, ctx: Context) -> Iterator[Hit]:
             depth.info.from_data for depth in node.operands[1:2]
         ):  # a depth from an input is a shape tensor
             advice = "Make that length static, or compare with a range: torch.arange(n) == indices[..., None]."
-            yield Hit(node, f"it puts its 1 along axis {axis}, whose length is dynamic.", ONE_HOT, advice)
+            yield Hit(node, f"it is one-hot along axis {axis}, whose length is dynamic.", ONE_HOT, advice)
             return

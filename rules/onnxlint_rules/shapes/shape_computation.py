@@ -36,7 +36,7 @@ ONE_HOT = Case("OneHot", error("parse", "reported", trt(last="8.6"), source=ONE_
 MATRIX = Case("A Reshape to rank 2 or more", warning("parse", "reported", trt(last="8.6"), source=MATRIX_REPORT))
 IN_HEADER = Case(
     "A scatter, an integer mean, or more than 64 elements",
-    note("parse", "documented", trt(), source=HEADER, caveat="TensorRT-RTX takes it all the same."),
+    note("parse", "documented", trt(), source=HEADER, caveat="TensorRT-RTX accepts it, though."),
 )
 
 #: The compiler gets the whole computation of these operators' sizes. Others get only the result.

@@ -41,7 +41,7 @@ class BlankOutput(Rule):
                     node, "it lists an output with an empty name, which the parser counts.", UNMADE, fixes=_fixes(node)
                 )
             elif node.call is None and blanks[node.scope] > 1:
-                message = "it has an output with an empty name, and that is not the only one in its graph."
+                message = "it has an output with an empty name, and its graph has another."
                 yield Hit(node, message, SEVERAL, fixes=_fixes(node))
             if node.op == "Dropout":
                 yield Hit(node, "it lists its mask with an empty name.", MASK, fixes=_fixes(node))

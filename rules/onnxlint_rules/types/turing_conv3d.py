@@ -21,7 +21,13 @@ from onnxlint_rules.types._precision import absorbs_casts, half_source
 
 REPORT = "https://github.com/pytorch/TensorRT/pull/4644"
 REFUSED = error("build", "measured", rtx("1.7", sm=75))
-NO_CONTEXT = error("run", "reported", rtx(last="1.6", sm=75), source=REPORT, caveat="It builds, but gives no context.")
+NO_CONTEXT = error(
+    "run",
+    "reported",
+    rtx(last="1.6", sm=75),
+    source=REPORT,
+    caveat="It builds, but no execution context can be created.",
+)
 UNTESTED = note("run", "reported", rtx("1.7", sm=75), source=REPORT, caveat="It builds in FP16, but was not run.")
 IN_FP16 = Case("A Conv in FP16", NO_CONTEXT, UNTESTED)
 TRANSPOSED = Case("A ConvTranspose in FP32", REFUSED)

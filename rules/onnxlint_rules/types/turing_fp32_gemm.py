@@ -23,7 +23,13 @@ from onnxlint_rules.types._precision import absorbs_casts
 
 REPORT = "https://github.com/pytorch/TensorRT/pull/4546"
 REFUSED = error("build", "measured", rtx("1.7", sm=75))
-NO_CONTEXT = error("run", "reported", rtx(last="1.6", sm=75), source=REPORT, caveat="It builds, but gives no context.")
+NO_CONTEXT = error(
+    "run",
+    "reported",
+    rtx(last="1.6", sm=75),
+    source=REPORT,
+    caveat="It builds, but no execution context can be created.",
+)
 ZEROS = error("result", "reported", rtx(last="1.6", sm=75), source=REPORT, caveat="It builds, then returns all zeros.")
 DYNAMIC = Case("An input of the model has a dynamic shape", REFUSED, ZEROS)
 
@@ -57,8 +63,8 @@ class TuringFp32Gemm(Rule):
         "cuDNN graph compilation failed: No valid engine configs for Matmul_",
     )
     help = (
-        "Convert to mixed FP16 (--precision fp16 --fix --unsafe-fixes, with --inputs, as model.half() may overflow), "
-        "or deploy on Turing with classic TensorRT."
+        "Convert to mixed FP16 with --precision fp16 --fix --unsafe-fixes --inputs SAMPLES (model.half() may "
+        "overflow), or deploy on Turing with classic TensorRT."
     )
     fixable = True
 

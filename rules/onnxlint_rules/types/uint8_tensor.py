@@ -24,7 +24,9 @@ TABLE = "https://github.com/onnx/onnx-tensorrt/blob/release/10.1-GA/docs/operato
 NOT_FLOAT = Case(
     "A Cast between UINT8 and INT8, INT32 or bool",
     *operators.checked("UINT8 is cast to or from an integer"),
-    warning("parse", "documented", trt(), source=RUNTIME_HEADER, caveat="The header allows only float types here."),
+    warning(
+        "parse", "documented", trt(), source=RUNTIME_HEADER, caveat="NVIDIA's API header allows only float types here."
+    ),
 )
 WITH_INT64 = Case("A Cast between UINT8 and INT64", *operators.checked("UINT8 is cast to or from an integer"))
 PASS_ONE_INPUT_ON = ("Identity", "Max", "Min", "Sum")
