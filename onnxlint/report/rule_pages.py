@@ -46,7 +46,7 @@ def _row(claim: Claim) -> str:
     targets = "; ".join(map(str, claim.on)) or "all"
     source = _LINK.sub(r"<\g<0>>", claim.source)
     remarks = " ".join(
-        filter(None, (claim.caveat, source and claim.source != SECOND_HAND and f"Source: {source}"))
+        filter(None, (claim.caveat, f"Source: {source}" * (claim.source not in ("", SECOND_HAND))))
     ).replace("|", "\\|")
     return f"| {targets} | {claim.severity} | {claim.stage} | {claim.evidence} | {remarks} |"
 
