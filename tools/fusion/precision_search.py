@@ -53,7 +53,7 @@ class Judge:
     def predicted(self, model: ModelProto) -> list[str]:
         """The rules that say that the builder will refuse it."""
         onnx.save(model, self.path)
-        (report,) = onnxlint.lint(self.path, self.target).models
+        (report,) = onnxlint.lint(self.path, self.target, isolated=True).models
         errors = [finding for finding in report.findings if finding.severity == "error"]
         return sorted({finding.rule for finding in errors if finding.stage in ("parse", "build")})
 
