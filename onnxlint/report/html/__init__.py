@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -14,55 +14,62 @@ from onnxlint.model.dtypes import FLOAT16_MAX
 from onnxlint.report import View
 from onnxlint.report.causes import Cause, causes, fix_offer, shown, tally
 from onnxlint.report.html import scripts
-from onnxlint.report.html.drawing import Drawing, peak
+from onnxlint.report.html.drawing import Drawing
 from onnxlint.report.targets import named
 from onnxlint.results.findings import SourceLine
-from onnxlint.results.reports import ModelReport, RunReport
+from onnxlint.results.repairs import Repair
+from onnxlint.results.reports import ModelReport, RunReport, TensorRange
 from onnxlint.results.version import __version__
 from onnxlint.results.wording import count, listing, plain, shorten
 
 #: The nodes that are listed for one cause, without --verbose. The graph has them all.
 MOST_NODES = 100
-_MOST_PEAKS = 8
-_LONGEST_TEXT = 4_000
+_MOST_PEAKS = 6
+#: A value beyond this is a mask, which would crowd out the tensors that matter.
+_MASK = 1e30
 _VERDICTS = ("fails", "risky", "unknown", "clean")
 _ADDRESS = re.compile(r"https://[\w./#?=&%~+-]+")
 
 
 class Section(NamedTuple):
-    """What the page says of one file."""
+    """What the page says of one file. A repair is shown with the file that it ended in."""
 
     id: str
     model: ModelReport
     verdict: str
     is_fixed: bool
+    repair: Repair | None
     causes: list[Cause]
     drawing: Drawing
 
 
 def render(report: RunReport, view: View) -> str:
-    fixed = {id(model.final) for model in report.models if model.final is not model}
-    repairs = {id(model.final): model.repair for model in report.models}
-    sections = []
-    for number, model in enumerate(sorted(report.files, key=_rank), 1):
-        found = causes(shown(model.findings, view))
-        verdict = "not checked" if _rank(model) < 0 else _VERDICTS[_rank(model)]
-        sections.append(Section(f"model-{number}", model, verdict, id(model) in fixed, found, Drawing(model, found)))
+    sections = list(_sections(report, view))
     targets = list(dict.fromkeys(target for model in report.files for target in model.targets))
     script, style = scripts.script(), scripts.style()
     page = _environment().get_template("page.html")
     return page.render(
         report=report,
         sections=sections,
-        repairs=[repairs.get(id(section.model)) for section in sections],
         tally=tally(report, view),
         targets=targets,
-        columns=_columns(report.files, targets),
+        columns=_columns([section.model for section in sections], targets),
         most_nodes=None if view.verbose else MOST_NODES,
         script=Markup(script),
         style=Markup(style),
         policy=scripts.policy(script, style),
     )
+
+
+def _sections(report: RunReport, view: View) -> Iterator[Section]:
+    """The worst first."""
+    originals = {id(model.final): model for model in report.models}
+    for number, model in enumerate(sorted(report.files, key=_rank), 1):
+        original = originals.get(id(model))
+        is_fixed, repair = (original is not model, original.repair) if original else (False, None)
+        verdict = _VERDICTS[_rank(model)] if model.verdicts else "not checked"
+        found = causes(shown(model.findings, view))
+        yield Section(f"model-{number}", model, verdict, is_fixed, repair, found, Drawing(model, found))
 
 
 def _rank(model: ModelReport) -> int:
@@ -71,7 +78,7 @@ def _rank(model: ModelReport) -> int:
 
 def _columns(models: Sequence[ModelReport], targets: Iterable[str]) -> list[tuple[list[str], list[tuple[str, str]]]]:
     """Targets that read the same share a column, which has a verdict and a real build's outcome for each model."""
-    rows = [(model, model.verdicts, model.builds or {}) for model in sorted(models, key=_rank)]
+    rows = [(model, model.verdicts, model.builds or {}) for model in models]
     alike: dict[tuple[tuple[str, str], ...], list[str]] = {}
     for target in targets:
         cells = tuple(
@@ -89,9 +96,21 @@ def _sources(cause: Cause) -> list[SourceLine]:
     return list(dict.fromkeys(each.lead.source for each in cause.occurrences if each.lead.source))
 
 
+def _overflows(ranges: Iterable[TensorRange]) -> int:
+    return sum(_peak(each) > FLOAT16_MAX for each in ranges)
+
+
+def _largest(ranges: Iterable[TensorRange]) -> list[TensorRange]:
+    return sorted((each for each in ranges if _peak(each) < _MASK), key=_peak, reverse=True)[:_MOST_PEAKS]
+
+
+def _peak(span: TensorRange) -> float:
+    return max(abs(span.low), abs(span.high))
+
+
 def _as_text(value: object) -> object:
     """Everything that a template prints passes through here, and is then escaped."""
-    return plain(shorten(value, _LONGEST_TEXT)) if isinstance(value, str) and not isinstance(value, Markup) else value
+    return plain(value) if isinstance(value, str) and not isinstance(value, Markup) else value
 
 
 @cache
@@ -109,7 +128,5 @@ def _environment() -> Environment:
     environment.tests["address"] = _ADDRESS.fullmatch
     environment.filters["shorten"] = shorten
     environment.globals |= {"count": count, "listing": listing, "named": named, "fix_offer": fix_offer}
-    environment.globals |= {"sources": _sources, "version": __version__}
-    environment.globals["overflows"] = lambda ranges: sum(peak(each) > FLOAT16_MAX for each in ranges)
-    environment.globals["largest"] = lambda ranges: sorted(ranges, key=peak, reverse=True)[:_MOST_PEAKS]
+    environment.globals |= {"sources": _sources, "overflows": _overflows, "largest": _largest, "version": __version__}
     return environment

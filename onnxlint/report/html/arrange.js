@@ -58,7 +58,8 @@ function labels(item) {
     if (item.children) {
         return [clipped(item.name), counted(item.leaves.length, "node")];
     }
-    return item.role === "node" ? [item.op, item.name].map(clipped) : [item.name, item.tensors[0][1]].map(clipped);
+    const ownName = item.name.split("/").slice(item.module === item.parent.name ? -1 : -2).join("/");
+    return (item.role === "node" ? [item.op, ownName] : [item.name, item.tensors[0][1]]).map(clipped);
 }
 
 // Give an item its `width` and `height`; if it is open, give its children their `x` and `y`, and it its `wires`.
@@ -88,7 +89,7 @@ function arrangeChildren(folder) {
     ));
     const boxes = [...nodes.values()];
     if (boxes.length > 0) {
-        layout(boxes, edges, { nodesep: 18, ranksep: 26 }, {});
+        layout(boxes, edges, { nodesep: 18, ranksep: 24 }, {});
     }
 
     const corners = [
@@ -111,23 +112,25 @@ function arrangeChildren(folder) {
         const centre = moved(nodes.get(child.place));
         Object.assign(child, { x: centre.x - child.width / 2, y: centre.y - child.height / 2 });
     }
-    const port = (end, side) => {
-        const child = folder.children[end];
-        return child
-            ? { x: child.x + child.width / 2, y: child.y + side * child.height }
-            : { x: folder.width / 2, y: end === ENTRY ? HEADING : folder.height };
-    };
-    folder.wires = links.map(([v, w], index) => ({
-        points: [port(v, 1), ...(bends(edges[index]).map(moved)), port(w, 0)],
-        hasTip: w !== EXIT,
-        isRouted: index < edges.length,
-    }));
+    const ranks = new Map();
+    boxes.forEach(({ y, height }) => ranks.set(y, Math.max(ranks.get(y) ?? 0, height)));
+    folder.wires = links.map(([v, w], index) => {
+        const points = route(nodes.get(v), edges[index]?.points ?? [], nodes.get(w), ranks).map(moved);
+        return { points, hasTip: w !== EXIT, isRouted: index < edges.length };
+    });
 }
 
-// An edge between neighbouring ranks needs no bend.
-function bends(edge) {
-    const inner = edge?.points.slice(1, -1) ?? [];
-    return inner.length > 1 ? inner : [];
+// A wire runs straight through each rank, whose height `ranks` has by its y, and bends only between them.
+// One that leads upward, as between two modules that feed each other, keeps clear of the one that leads down.
+function route(from, bends, to, ranks) {
+    const down = to.y > from.y ? 1 : -1;
+    const at = (point, height, side) => ({ x: point.x + (down < 0 ? 12 : 0), y: point.y + side * down * height / 2 });
+    const leaves = (point) => at(point, ranks.get(point.y), 1);
+    const enters = (point) => at(point, ranks.get(point.y), -1);
+    const crossed = bends.slice(1, -1).filter((point) => ranks.has(point.y));
+    const between = crossed.flatMap((point) => [enters(point), leaves(point)]);
+    const points = [at(from, from.height, 1), leaves(from), ...between, enters(to), at(to, to.height, -1)];
+    return points.filter((point, index) => index === 0 || point.y !== points[index - 1].y);
 }
 
 function setOpen(folder, isOpen) {

@@ -86,7 +86,7 @@ def _by_kernel(title: str, kernels: Sequence[Kernel]) -> Colouring:
         for n, kernel in enumerate(kernels)
     ]
     kinds = ", ".join(f"{number:,} {kind}" for kind, number in Counter(each.kind for each in kernels).most_common())
-    note = f"{count(len(kernels), 'predicted kernel')}{f': {kinds}' * bool(kinds)}. A white node runs no kernel."
+    note = f"{count(len(kernels), 'predicted kernel')}{f': {kinds}' * bool(kinds)}. A plain node runs no kernel."
     return Colouring(title, note, classes, "kernel")
 
 

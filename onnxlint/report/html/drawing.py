@@ -10,8 +10,9 @@ from onnxlint.model.dtypes import FLOAT16_MAX
 from onnxlint.report.causes import Cause
 from onnxlint.report.html.colourings import colourings
 from onnxlint.report.html.folding import fold
+from onnxlint.results.findings import Finding
 from onnxlint.results.outline import Outline
-from onnxlint.results.reports import ModelReport, TensorRange
+from onnxlint.results.reports import ModelReport
 from onnxlint.results.wording import plain, shorten
 
 _LONGEST_TEXT = 500
@@ -31,7 +32,7 @@ class Drawing:
             for name, _ in box.tensors:
                 self._makers.setdefault(name, number)
 
-    def box_of(self, finding: object) -> int | None:
+    def box_of(self, finding: Finding) -> int | None:
         return next(iter(self._places.get(id(finding), ())), None)
 
     def maker_of(self, tensor: str) -> int | None:
@@ -57,10 +58,6 @@ class Drawing:
     def _boxes_of(self, cause: Cause) -> list[int]:
         findings = (finding for each in cause.occurrences for finding in each.findings)
         return list(dict.fromkeys(box for finding in findings for box in self._places.get(id(finding), ())))
-
-
-def peak(span: TensorRange) -> float:
-    return max(abs(span.low), abs(span.high))
 
 
 def _number(value: float) -> float | str:

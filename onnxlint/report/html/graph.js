@@ -3,6 +3,7 @@
 const MOST_IN_LEGEND = 8;
 const MOST_NEIGHBOURS = 12;
 const ZOOM_STEP = 1.25;
+const LEAST_READABLE = 0.8;
 
 function filled(element, attributes, children) {
     Object.entries(attributes).forEach(([name, value]) => element.setAttribute(name, value));
@@ -36,12 +37,19 @@ class GraphView {
         this.canvas = this.pane.querySelector(".canvas");
         this.colourings = data.colourings.map(readColouring);
         this.listen();
+        this.openTrunk(this.root);
         this.colour(0);
-        const worst = this.causes.flatMap(([, , boxes]) => boxes)[0];
-        if (worst === undefined) {
-            this.canvas.scrollLeft = (this.canvas.scrollWidth - this.canvas.clientWidth) / 2;
-        } else {
-            this.reveal(this.leaves[worst]);
+        this.zoom(Math.max(this.fitting(), LEAST_READABLE));
+        const worst = this.leaves[this.causes.flatMap(([, , boxes]) => boxes)[0] ?? 0];
+        this.centreOn(worst ? lineage(worst).find((item) => !item.isOpen) : this.root);
+    }
+
+    // A module that is most of a large model says nothing while it is folded.
+    openTrunk(folder) {
+        const trunk = folder.children.find((child) => child.leaves.length > Math.max(this.leaves.length * 0.7, 30));
+        if (trunk) {
+            setOpen(trunk, true);
+            this.openTrunk(trunk);
         }
     }
 
@@ -55,7 +63,7 @@ class GraphView {
         const actions = {
             in: () => this.zoom(this.scale * ZOOM_STEP),
             out: () => this.zoom(this.scale / ZOOM_STEP),
-            fit: () => this.fit(),
+            fit: () => this.zoom(this.fitting()),
             fold: () => this.foldAll(),
         };
         for (const button of this.pane.querySelectorAll("[data-act]")) {
@@ -89,7 +97,7 @@ class GraphView {
     draw() {
         arrange(this.root);
         const { scrollLeft, scrollTop } = this.canvas;
-        const tip = svg("marker", { id: `${this.id}-tip`, refX: 6, refY: 3, markerWidth: 6, markerHeight: 6, orient: 90 },
+        const tip = svg("marker", { id: `${this.id}-tip`, refX: 6, refY: 3, markerWidth: 6, markerHeight: 6, orient: "auto" },
             svg("path", { class: "tip", d: "M1,.6L6,3L1,5.4z" }));
         this.picture = svg("svg", { viewBox: `0 0 ${this.root.width} ${this.root.height}` }, tip, ...this.inside(this.root));
         this.resize();
@@ -178,11 +186,10 @@ class GraphView {
     reveal(leaf) {
         lineage(leaf.parent).forEach((folder) => folder.isOpen || setOpen(folder, true));
         this.chosen = leaf;
-        this.scale = Math.max(this.scale, 0.8);
+        this.scale = Math.max(this.scale, LEAST_READABLE);
         this.describe();
         this.draw();
-        const { x, y } = corner(leaf);
-        this.centre(x + leaf.width / 2, y + leaf.height / 2);
+        this.centreOn(leaf);
     }
 
     foldAll() {
@@ -193,6 +200,11 @@ class GraphView {
         fold(this.root);
         this.draw();
         this.centre(this.root.width / 2, 0);
+    }
+
+    centreOn(item) {
+        const { x, y } = corner(item);
+        this.centre(x + item.width / 2, y + item.height / 2);
     }
 
     centre(x, y) {
@@ -212,9 +224,9 @@ class GraphView {
         this.centre(x, y);
     }
 
-    fit() {
+    fitting() {
         const { offsetWidth, offsetHeight } = this.canvas;
-        this.zoom(Math.min(1, (offsetWidth - 4) / this.root.width, (offsetHeight - 4) / this.root.height));
+        return Math.min(1, (offsetWidth - 4) / this.root.width, (offsetHeight - 4) / this.root.height);
     }
 
     // A node of exactly that name comes first.
