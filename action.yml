@@ -29,8 +29,11 @@ inputs:
   upload-sarif:
     description: If true, upload to code scanning. This needs the permission security-events write.
     default: "true"
+  upload-html:
+    description: If true, attach the HTML report to the run. It shows each model's graph, but no weights.
+    default: "true"
   category:
-    description: The code scanning category. Give each use in one workflow its own.
+    description: The code scanning category, which also names the HTML report's artifact. Give each use in one workflow its own.
     default: onnxlint
 
 outputs:
@@ -40,6 +43,9 @@ outputs:
   sarif-file:
     description: The path of the SARIF report. It is empty if onnxlint stopped before it wrote one.
     value: ${{ steps.lint.outputs.sarif-file }}
+  html-file:
+    description: The path of the HTML report. It is empty if onnxlint stopped before it wrote one.
+    value: ${{ steps.lint.outputs.html-file }}
 
 runs:
   using: composite
@@ -85,10 +91,12 @@ runs:
         TARGETS: ${{ inputs.targets }}
         CONFIRM: ${{ inputs.confirm }}
         ARGS: ${{ inputs.args }}
+        CATEGORY: ${{ inputs.category }}
       run: |
         export LD_LIBRARY_PATH="${PYTHON%/bin/*}/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
         command=("$PROGRAM" --format github --no-sarif-fixes)
         command+=(--report "sarif=$FOLDER/report.sarif" --report "markdown=$FOLDER/summary.md")
+        command+=(--report "html=$FOLDER/report.html")
         case "$CONFIRM" in [Tt]rue | TRUE) command+=(--confirm) ;; esac
         while read -r line; do
           [ -z "$line" ] || command+=(--target "$line")
@@ -105,11 +113,25 @@ runs:
         if [ -f "$FOLDER/report.sarif" ]; then
           echo "sarif-file=$FOLDER/report.sarif" >>"$GITHUB_OUTPUT"
         fi
+        if [ -f "$FOLDER/report.html" ]; then
+          echo "html-file=$FOLDER/report.html" >>"$GITHUB_OUTPUT"
+          echo "artifact=${CATEGORY//[^A-Za-z0-9._-]/-}-report" >>"$GITHUB_OUTPUT"
+        fi
         if [ -f "$FOLDER/summary.md" ]; then
           cat "$FOLDER/summary.md" >>"$GITHUB_STEP_SUMMARY"
         else
           echo "onnxlint stopped before it wrote a report. The log of this step says why." >>"$GITHUB_STEP_SUMMARY"
         fi
+
+    - id: attach
+      name: Attach the HTML report
+      if: inputs.upload-html == 'true' && steps.lint.outputs.html-file != ''
+      continue-on-error: true # a full storage quota is no fault of the model
+      uses: actions/upload-artifact@b7c566a772e6b6bfb58ed0dc250532a479d7789f # v6
+      with:
+        name: ${{ steps.lint.outputs.artifact }}
+        path: ${{ steps.lint.outputs.html-file }}
+        overwrite: true
 
     - id: upload
       name: Upload to code scanning

@@ -48,7 +48,7 @@ class Job:
 
 
 def test_the_steps_lint_and_only_then_fail(tmp_path):
-    assert list(STEPS) == ["python", "install", "lint", "upload", "finish"]
+    assert list(STEPS) == ["python", "install", "lint", "attach", "upload", "finish"]
     job = Job(tmp_path / "runner temp")
     job.step("install", confirm="true", packages="\r\nmdurl >= 0.1\r\n--no-deps")
     # The hooks' test installs the dependencies for real. Here they are borrowed.
@@ -60,11 +60,14 @@ def test_the_steps_lint_and_only_then_fail(tmp_path):
     save("sub/-$(b).onnx", gemm())
     save("sub/other.onnx", b"")
     inputs = {"paths": "my models\n-$(b).onnx\n", "targets": f"{THOR}\n{TURING}", "working_directory": "sub"}
-    said = job.step("lint", confirm="true", **inputs).stdout
+    said = job.step("lint", confirm="true", category="models/a:b", **inputs).stdout
     assert "::error file=sub/my models/a.onnx,line=1,title=pool-batch-limit::" in said
     assert "fails (real build: failed)" in job.summary and "other.onnx" not in job.summary
     results = json.loads(Path(job.output("sarif-file")).read_text())["runs"][0]["results"]
     assert [result["ruleId"] for result in results] == ["pool-batch-limit", "turing-fp32-gemm"]
+    name, path = (job.expand(STEPS["attach"]["with"][key]) for key in ("name", "path"))
+    assert (name, path) == ("models-a-b-report", job.output("html-file"))
+    assert "pool-batch-limit" in Path(path).read_text()
     assert (job.output("exit-status"), job.step("finish").returncode) == ("1", 1)
 
     job.step("lint", args="--fail-on never\n--show-notes", **inputs)
@@ -74,7 +77,7 @@ def test_the_steps_lint_and_only_then_fail(tmp_path):
         report.unlink()
     assert "sm_57" in job.step("lint", targets="sm_57").stdout
     assert "stopped before" in job.summary
-    assert (job.output("sarif-file"), job.step("finish").returncode) == ("", 2)
+    assert (job.output("sarif-file"), job.output("html-file"), job.step("finish").returncode) == ("", "", 2)
 
 
 def test_python_finds_its_library_wherever_the_tool_cache_is_mounted(tmp_path, monkeypatch):
