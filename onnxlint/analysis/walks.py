@@ -65,8 +65,11 @@ def _reads(node: Node, value: Value) -> bool:
 
 def sole_reader(value: Value) -> Node | None:
     """The one node that needs a value, if nothing else does."""
-    found = readers(value)
-    return found[0] if len(found) == 1 and not value.leaves_scope else None
+    if value.leaves_scope:
+        return None
+    found = (node for node in value.consumers if node.live and _reads(node, value))
+    first = next(found, None)
+    return first if all(node is first for node in found) else None
 
 
 def downstream(value: Value, through: Steps = (), *, noops: bool = True) -> tuple[Node | None, list[Node]]:

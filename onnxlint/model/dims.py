@@ -10,6 +10,8 @@ from onnxlint.model.limits import MAX_SIZE
 Origin: TypeAlias = Literal["input", "data", "opaque"]
 _NO_INPUTS: frozenset[str] = frozenset()
 _MAX_FACTORS = 16
+#: Enough for any message. With no limit, a chain of nodes over many inputs would take quadratic memory.
+_MAX_INPUTS = 32
 
 
 class Unknown:
@@ -19,6 +21,7 @@ class Unknown:
 
     origin: "input" if giving the shapes of `inputs` would decide it; "data" if it depends on the values
         in a tensor, as after NonZero; "opaque" if it comes from an operator that we can't follow.
+    inputs: the names of those inputs, or of some dozens if there are more.
     """
 
     __slots__ = ("factor", "inputs", "name", "nonnegative", "origin", "symbols")
@@ -71,7 +74,10 @@ def _provenance(parts: Iterable[object]) -> tuple[Origin, frozenset[str]]:
     inputs = _NO_INPUTS
     for part in parts:
         if isinstance(part, Unknown):
-            inputs = inputs if part.inputs <= inputs else inputs | part.inputs
+            if len(inputs) < len(part.inputs) and (not inputs or len(part.inputs) >= _MAX_INPUTS):
+                inputs = part.inputs
+            elif len(inputs) < _MAX_INPUTS and not part.inputs <= inputs:
+                inputs |= part.inputs
             if part.origin != "input" and origin != "data":
                 origin = part.origin
     return origin, inputs
