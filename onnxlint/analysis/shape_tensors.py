@@ -7,7 +7,7 @@ from onnxlint.analysis.cache import per_graph
 from onnxlint.model.dims import static
 from onnxlint.model.elements import Node, Value
 from onnxlint.model.graph import Graph
-from onnxlint.model.liveness import contents_read, shape_operands
+from onnxlint.model.liveness import SHAPE_OPERANDS, contents_read, shape_operands
 
 _ALSO_ON_HOST = """Acos Acosh And Asin Asinh Atan Atanh Ceil Celu ConstantOfShape Cos Cosh Elu Equal
     Exp Floor Gemm GlobalAveragePool GlobalMaxPool Greater GreaterOrEqual IsInf Less LessOrEqual Log MatMul Mean Mish
@@ -50,7 +50,7 @@ def _on_host(graph: Graph) -> dict[Value, Node]:
     def sources(value: Value) -> list[Value]:
         return [new for new in _host_inputs(value.producer) if new not in found] if value.producer else []
 
-    for node in graph.nodes:
+    for node in graph.nodes_of("Loop", *SHAPE_OPERANDS):
         if node.parsed and (sizes := [value for value in _sizes_read(node) if value not in found]):
             found.update(dict.fromkeys(walks.reach(sizes, sources), node))
     return found
@@ -58,9 +58,10 @@ def _on_host(graph: Graph) -> dict[Value, Node]:
 
 def _from_device(graph: Graph, on_host: dict[Value, Node]) -> set[Value]:
     found = {value for value in graph.inputs if value in on_host and static(value.shape) is None}
-    for node in graph.nodes:
+    makers = {value.producer for value in on_host if value.producer and value.info.from_data}
+    for node in sorted(makers, key=lambda node: node.index):
         made = [value for value in node.results if value in on_host and value.info.from_data]
         on_device = node.op not in ON_HOST and node.op not in ("Shape", "Size")
-        if made and (on_device or not found.isdisjoint(_host_inputs(node))):
+        if on_device or not found.isdisjoint(_host_inputs(node)):
             found.update(made)
     return found

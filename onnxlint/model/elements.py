@@ -161,22 +161,22 @@ class Node:
     @property
     def data(self) -> Value:
         """Its first input. In a malformed node that has none, a value of which nothing is known."""
-        return self.input(0) or Value("", "undefined", self.scope)
+        return (self.inputs[0] if self.inputs else None) or Value("", "undefined", self.scope)
 
     @property
     def result(self) -> Value:
         """Its first output. In a malformed node that has none, a value of which nothing is known."""
-        return self.output(0) or Value("", "undefined", self.scope)
+        return (self.outputs[0] if self.outputs else None) or Value("", "undefined", self.scope)
 
     @property
     def operands(self) -> list[Value]:
         """The inputs that are present."""
-        return [value for value in self.inputs if value is not None]
+        return [*filter(None, self.inputs)]
 
     @property
     def results(self) -> list[Value]:
         """The outputs that are present."""
-        return [value for value in self.outputs if value is not None]
+        return [*filter(None, self.outputs)]
 
     def ints(self, attribute: str, position: int) -> list[int] | None:
         """A list such as `axes`, which is an attribute in old opsets and an input in new ones.

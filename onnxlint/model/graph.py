@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
+from operator import attrgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +13,7 @@ from onnxlint.model.dims import static
 from onnxlint.model.elements import Node, Scope, Value
 from onnxlint.model.external import ExternalDataError, is_external
 from onnxlint.model.infer.evaluation import Evaluation
+from onnxlint.model.infer.repeats import pattern
 from onnxlint.model.loader import ModelFile
 from onnxlint.model.profile import Profile
 from onnxlint.model.tensors import Storage, Tensor
@@ -51,9 +53,9 @@ class Graph:
             self._by_op.setdefault(node.op, []).append(node)
 
         self.faults: dict[str, Exception] = {}
-        self.declared = self.evaluate({}, "declared")
+        self.declared = declared = self.evaluate({}, "declared")
         for value in self.values:
-            value.info = self.declared[value]
+            value.info = declared[value]
         for value in self.outputs:
             value.is_output = True
         liveness.mark_live(self.outputs)
@@ -69,14 +71,26 @@ class Graph:
     def load(cls, path: Path | str, profile: Profile | None = None) -> Graph:
         return cls(ModelFile(Path(path)), profile)
 
-    @property
+    @cached_property
     def ops(self) -> frozenset[str]:
         return frozenset(self._by_op)
 
     def nodes_of(self, *ops: str) -> list[Node]:
         """The nodes with one of these operators, in topological order."""
         found = [node for op in ops for node in self._by_op.get(op, ())]
-        return sorted(found, key=lambda node: node.index) if len(ops) > 1 else found
+        return sorted(found, key=attrgetter("index")) if len(ops) > 1 else found
+
+    def nodes_where(self, test: Callable[[Node], object], *ops: str) -> Iterator[Node]:
+        """Those of `nodes_of` that pass a test, which is run only once for a layer that recurs.
+
+        So it may read only the node's operator and attributes, and the types and shapes of its inputs and its result.
+        """
+        passed: dict[object, bool] = {}
+        for node in self.nodes_of(*ops):
+            if (alike := pattern(node, node.result.info)) not in passed:
+                passed[alike] = bool(test(node))
+            if passed[alike]:
+                yield node
 
     def evaluate(self, shapes: Mapping[str, tuple[int, ...]], point: str = "given") -> Evaluation:
         """Types, shapes and constants with these input shapes. Not cached."""

@@ -8,13 +8,14 @@ from onnxlint.model.tensors import Array, Tensor
 
 
 class Info:
-    """Element type, shape and, for a small tensor, contents. None means "not known".
+    """Element type, shape and, for a small tensor, contents. None means "not known". Tensors may share one.
 
     constant: its contents depend on no run-time input, whether or not we have computed them.
     from_data: its contents depend on the values in a model input, and not only on input shapes.
+    likeness: a number that infer/repeats.py gives it.
     """
 
-    __slots__ = ("_contents", "_stored", "_volume", "constant", "dtype", "from_data", "shape")
+    __slots__ = ("_contents", "_stored", "_volume", "constant", "dtype", "from_data", "likeness", "shape")
 
     def __init__(
         self,
@@ -28,6 +29,7 @@ class Info:
         self.shape = shape
         self.constant = constant
         self.from_data = from_data
+        self.likeness: int | None = None
         self._contents = contents
         self._stored: Tensor | None = None
         self._volume: Dim | None = None
@@ -38,6 +40,11 @@ class Info:
         if 0 <= tensor.size <= MAX_FOLDED_ELEMENTS:
             info._stored = tensor
         return info
+
+    @property
+    def unread(self) -> Tensor | None:
+        """The stored tensor that has its contents, until those are asked for."""
+        return self._stored
 
     @property
     def has_contents(self) -> bool:

@@ -42,18 +42,17 @@ def reachable_bodies(node: Node) -> list[Scope]:
 
 def contents_read(node: Node) -> list[Value]:
     """Its inputs, less those of which it reads only the shape or the type."""
-    unused = _CONTENTS_UNUSED.get(node.op)
+    if (unused := _CONTENTS_UNUSED.get(node.op)) is None:
+        return node.operands
     return [value for position, value in enumerate(node.inputs) if value is not None and position != unused]
 
 
-def _needs(value: Value, node: Node, first_visit: bool) -> Iterator[Value]:
+def _needed_of_bodies(value: Value, node: Node) -> Iterator[Value]:
     if node.op == "If":
         position = node.outputs.index(value)
         yield from (out for body in reachable_bodies(node) for out in body.outputs[position : position + 1])
-    elif first_visit:
+    elif not node.live:
         yield from (out for body in node.bodies.values() for out in body.outputs)
-    if first_visit:
-        yield from contents_read(node)
 
 
 def mark_live(outputs: Iterable[Value]) -> None:
@@ -63,7 +62,10 @@ def mark_live(outputs: Iterable[Value]) -> None:
         if not value.live:
             value.live = True
             if (node := value.producer) is not None:
-                pending += _needs(value, node, not node.live)
+                if node.bodies:
+                    pending += _needed_of_bodies(value, node)
+                if not node.live:
+                    pending += contents_read(node)
                 node.live = True
 
 

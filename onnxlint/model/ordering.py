@@ -13,14 +13,19 @@ def _sources(node: Node) -> Iterator[Node]:
             yield value.producer
 
 
+def _is_sorted(nodes: list[Node]) -> bool:
+    seen: set[Node | None] = {None}
+    for node in nodes:
+        for value in (*node.inputs, *node.captures) if node.captures else node.inputs:
+            if value is not None and value.producer not in seen and value.scope is node.scope:
+                return False
+        seen.add(node)
+    return True
+
+
 def sort_nodes(nodes: list[Node]) -> tuple[list[Node], list[Node]]:
     """The nodes in order, staying close to the file's, and the first node of each cycle."""
-    seen: set[Node] = set()
-    for node in nodes:
-        if not seen.issuperset(_sources(node)):
-            break
-        seen.add(node)
-    else:
+    if _is_sorted(nodes):
         return nodes, []
 
     import networkx as nx

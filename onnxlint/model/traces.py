@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 from onnxlint.model.elements import Node
@@ -11,6 +12,7 @@ from onnxlint.model.protos import text
 _LONGEST_TRACE = 50_000
 _PYTHON_FRAME = re.compile(r'\s*File "(.{1,1000})", line ([0-9]{1,9})(?:, in (\S+))?\s*')
 _TORCHSCRIPT_FRAME = re.compile(r"(.{1,1000}\.py)\(([0-9]{1,9})\): (\S+)\s*")
+_QUOTED = re.compile(r"'([^']*)'")
 _LIBRARY = re.compile(r"/(?:site-packages|dist-packages|lib/python[0-9.]+t?)/", re.IGNORECASE)
 
 
@@ -34,15 +36,17 @@ def frames(node: Node) -> list[Frame]:
     stack: list[Frame] = []
     current: Node | None = node
     while current is not None:
-        stack += _parse(_metadata(current, "pkg.torch.onnx.stack_trace") or text(current.proto.doc_string))
+        if trace := _metadata(current, "pkg.torch.onnx.stack_trace") or text(current.proto.doc_string):
+            stack += _parse(trace[:_LONGEST_TRACE])
         current = current.call
     return stack
 
 
+@lru_cache(256)  # the nodes of a layer that recurs share their traces
 def _parse(trace: str) -> list[Frame]:
     python: list[Frame] = []
     torchscript: list[Frame] = []
-    for line in trace[:_LONGEST_TRACE].splitlines():
+    for line in trace.splitlines():
         if match := _PYTHON_FRAME.fullmatch(line):
             python.append(Frame(match[1].replace("\\", "/"), int(match[2]), match[3] or ""))
         elif python:
@@ -58,8 +62,7 @@ def _parse(trace: str) -> list[Frame]:
 
 def module_path(node: Node) -> str | None:
     """The module that made the node, as in `model.get_submodule()`; None for the root or if it isn't recorded."""
-    scopes = re.findall(r"'([^']*)'", _metadata(node, "pkg.torch.onnx.name_scopes")[:_LONGEST_TRACE])
-    if scopes:
+    if scopes := _QUOTED.findall(_metadata(node, "pkg.torch.onnx.name_scopes"), 0, _LONGEST_TRACE):
         return scopes[-2] or None if len(scopes) > 1 else None  # the last entry is the operation itself
     if not node.name.startswith("/"):
         return None
@@ -73,4 +76,5 @@ def module_path(node: Node) -> str | None:
 
 
 def _metadata(node: Node, key: str) -> str:
-    return next((text(entry.value) for entry in node.proto.metadata_props if entry.key == key), "")
+    entries = node.proto.metadata_props
+    return next((text(entry.value) for entry in entries if entry.key == key), "") if entries else ""

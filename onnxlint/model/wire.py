@@ -92,6 +92,8 @@ class WireReader:
         offset = position - self._window_start
         if offset < 0 or offset + 10 > len(self._window):
             self._window, self._window_start, offset = self.read(position, position + _WINDOW), position, 0
+        elif (byte := self._window[offset]) < 0x80:
+            return byte, position + 1
         number = shift = 0
         for byte in self._window[offset : offset + 10]:
             position += 1
@@ -103,8 +105,8 @@ class WireReader:
             raise TruncatedError(f"it ends at byte {self._size:,}, inside a field")
         raise WireError(f"an overlong number at byte {position:,}")
 
-    def fields(self, start: int, end: int) -> Iterator[Field]:
-        """The fields of the message at `start` to `end`."""
+    def fields(self, start: int, end: int, least: int = 0) -> Iterator[Field]:
+        """The fields of the message at `start` to `end` whose content has at least `least` bytes."""
         for _ in range(MAX_FIELDS):
             if start >= end:
                 return
@@ -125,7 +127,8 @@ class WireReader:
                 if end == self._size:
                     raise TruncatedError(f"it has {self._size:,} bytes of at least {stop:,}")
                 raise WireError(f"a field at byte {start:,} is longer than what holds it")
-            yield Field(tag >> 3, kind == _DELIMITED, start, body, stop)
+            if stop - body >= least:
+                yield Field(tag >> 3, kind == _DELIMITED, start, body, stop)
             start = stop
         raise ModelError(f"a part of the model has over {MAX_FIELDS:,} entries, the most that onnxlint reads")
 
@@ -152,14 +155,14 @@ class WireReader:
         parts: list[bytes] = []
         copied_to = start
         entries = {SPAN_KEY: f"{start}:{end}"}
-        for field in self.fields(start, end):
+        for field in self.fields(start, end, 0 if kind == "tensor" else INLINE_BYTES + 1):
             if kind == "tensor" and field.number in _TENSOR_DATA:
                 if copied_to < field.start:
                     parts.append(self._copy(copied_to, field.start))
                 copied_to = field.end
                 if field.number == _RAW_DATA and field.end > field.body:
                     entries[RAW_LENGTH_KEY] = str(field.end - field.body)
-            elif field.end - field.body > INLINE_BYTES and field.number in children:
+            elif field.number in children:
                 parts.append(self._copy(copied_to, field.start))
                 child = self._message(children[field.number], field.body, field.end, depth + 1)
                 parts.append(delimited(field.number, child))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from sys import intern
 from typing import Literal, NamedTuple
 
 from onnxlint.errors import ModelError
@@ -64,10 +65,10 @@ class Wiring:
 
     def _fill(self, frame: _Frame) -> None:
         scope, graph, names = frame.scope, frame.scope.proto, frame.names[0]
-        stored = [(tensor.name, Tensor(tensor, self._storage)) for tensor in graph.initializer]
-        stored += [(s.values.name, sparse_tensor(s, self._storage)) for s in graph.sparse_initializer]
+        stored = [(text(tensor.name), Tensor(tensor, self._storage)) for tensor in graph.initializer]
+        stored += [(text(s.values.name), sparse_tensor(s, self._storage)) for s in graph.sparse_initializer]
         for name, tensor in stored:
-            value = self._define(text(name), Value(text(name), "initializer", scope), frame)
+            value = self._define(name, Value(name, "initializer", scope), frame)
             value.tensor = tensor
             scope.initializers.append(value)
         for declared in graph.input:
@@ -102,29 +103,33 @@ class Wiring:
         if self._node_count > MAX_NODES:
             raise ModelError(TOO_MANY_NODES)
         # Outputs first, so that nodes may come in any order.
-        for node in [self._create(proto, frame) for proto in protos]:
-            node.inputs = [self._resolve(text(n), frame, node) if n else None for n in node.proto.input[:]]
-            function = self._functions.called_by(node.proto) if self._functions else None
+        nodes = [self._create(proto, frame) for proto in protos]
+        nearest, has_functions = frame.names[0].get, bool(self._functions)
+        for node in nodes:
+            for name in node.proto.input[:]:
+                node.inputs.append((nearest(name) or self._resolve(text(name), frame, node)) if name else None)
+            function = self._functions.called_by(node.proto) if has_functions else None
             if function is None:
-                self._read_attributes(node, frame)
+                if node.proto.attribute:
+                    self._read_attributes(node, frame)
                 self._place(node)
             else:
                 self._inline(node, function, frame)
 
     def _create(self, proto: pb.NodeProto, frame: _Frame) -> Node:
-        domain = domain_name(proto.domain)
-        node = Node(proto, text(proto.name), text(proto.op_type), domain, frame.opsets.get(domain, 0), frame.scope)
+        scope, names, domain = frame.scope, frame.names[0], domain_name(proto.domain)
+        node = Node(proto, text(proto.name), intern(text(proto.op_type)), domain, frame.opsets.get(domain, 0), scope)
         node.call = frame.call
         for raw_name in proto.output[:]:
             name = text(raw_name)
-            value = frame.names[0].get(name)
+            value = names.get(name)
             if not name:
                 value = None
             elif value is None:
-                value = self._define(name, Value(name, "result", frame.scope), frame)
+                value = self._define(name, Value(name, "result", scope), frame)
             elif value.kind != "result" or value.producer is not None:
                 self.defects.append(Defect("redefined", node, value))
-                value = Value(name, "result", frame.scope)
+                value = Value(name, "result", scope)
                 self.values.append(value)
             if value is not None:
                 value.producer = node

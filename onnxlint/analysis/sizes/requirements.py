@@ -36,6 +36,8 @@ class Requirement(NamedTuple):
 Requirements: TypeAlias = Iterator[Requirement]
 _Source: TypeAlias = Callable[[Node, list[Info], Evaluation], Requirements]
 SOURCES: dict[str, _Source] = {}
+#: What these require depends on how their indices were made. For all others, what is known of the inputs is enough.
+INDEXING = ("Gather", "GatherElements", "GatherND", "ScatterElements", "ScatterND")
 
 
 def requirements(node: Node, at: Evaluation) -> list[Requirement]:
@@ -161,7 +163,7 @@ def _top_k(node: Node, ins: list[Info], at: Evaluation) -> Requirements:
     yield Requirement("at least", ins[0].dim(axis), at[node.result].dim(axis), "it takes the top {b} of an axis of {a}")
 
 
-@_of("Gather GatherElements GatherND ScatterElements ScatterND")
+@_of(" ".join(INDEXING))
 def _indexed(node: Node, ins: list[Info], at: Evaluation) -> Requirements:
     indices, depth, is_nd = node.input(1), ins[1].dim(-1), node.op.endswith("ND")
     if indices is None or not isinstance(columns := depth if is_nd else 1, int):

@@ -9,11 +9,12 @@ import numpy as np
 
 from onnxlint.analysis.sizes.dimensions import USUAL, Dimension, dimensions
 from onnxlint.analysis.sizes.formulas import Formulas, Sizes
-from onnxlint.analysis.sizes.requirements import Requirement, requirements
+from onnxlint.analysis.sizes.requirements import INDEXING, Requirement, requirements
 from onnxlint.model.dims import Unknown
 from onnxlint.model.elements import Node, Scope
 from onnxlint.model.graph import Graph
 from onnxlint.model.infer.evaluation import Evaluation
+from onnxlint.model.infer.repeats import pattern
 
 
 class Condition(NamedTuple):
@@ -79,7 +80,11 @@ class Space:
         return taken
 
     def _conditions(self, scope: Scope, at: Evaluation, is_sure: bool) -> Iterator[Condition]:
+        done: set[object] = set()
         for node in (node for node in scope.nodes if node.live):
+            if (alike := pattern(node, at[node.result])) in done and node.op not in INDEXING:
+                continue
+            done.add(alike)
             if node in self._turns:
                 yield Condition(node, self._turns[node], is_sure=False)
             bodies = self._entered(node, at)

@@ -24,6 +24,7 @@ from onnxlint.model.infer.common import ABSENT, PADDING, ConflictError, Inferenc
 from onnxlint.model.infer.control_flow import CONTROL_FLOW
 from onnxlint.model.infer.declared import Declarations, declared_dtype
 from onnxlint.model.infer.output_types import output_types
+from onnxlint.model.infer.repeats import Repeats
 from onnxlint.model.info import Info
 from onnxlint.model.limits import MAX_FOLDED_ELEMENTS, MAX_FOLDED_TOTAL, MAX_RANK
 
@@ -57,6 +58,7 @@ class Evaluation:
         self.gaps: dict[Node, str] = {}
         self.faults: dict[str, Exception] = {}
         self._infos: dict[Value, Info] = {}
+        self._repeats = Repeats()
         self._turn = turn
         self._entered: set[Scope] = set()
         self._declared = Declarations(main.inputs, shapes)
@@ -69,7 +71,7 @@ class Evaluation:
 
     def _run(self, scope: Scope, arguments: list[Info]) -> list[Info]:
         self._entered.add(scope)
-        infos = self._infos
+        infos, repeats = self._infos, self._repeats
         for position, value in enumerate(scope.inputs):
             given = arguments[position] if position < len(arguments) else Info(from_data=True)
             infos[value] = self._completed(value, given)
@@ -78,7 +80,13 @@ class Evaluation:
                 infos[value] = Info.stored(value.tensor)
         for node in scope.nodes:
             ins = [ABSENT if value is None else infos.get(value, _NOTHING_KNOWN) for value in node.inputs]
+            key = None if node.bodies else repeats.key(node, ins)
+            if key and (only := node.outputs[0]) and (repeated := repeats.results.get(key)):
+                infos[only] = repeated
+                continue
             results = self._with_bodies(node, ins + PADDING) if node.bodies else self._plain(node, ins)
+            if key and results and node not in self.conflicts:
+                repeats.keep(key, node, ins, results[0])
             for position, output in enumerate(node.outputs):
                 if output is not None:
                     result = results[position] if position < len(results) else Info(from_data=True)
