@@ -1,6 +1,6 @@
 """How TensorRT's parser sees a node's sizes, types and features."""
 
-from collections.abc import Iterator, Set
+from collections.abc import Callable, Iterator, Set
 
 from onnxlint.analysis import kinds
 from onnxlint.model.dims import Dim, Unknown
@@ -12,11 +12,16 @@ from onnxlint.targets import operators
 _SAME_LENGTH = kinds.POINTWISE | kinds.RESHAPES | kinds.CASTS | {"Identity"}
 
 
-def with_features(graph: Graph, plugins: Set[str], kind: str) -> Iterator[tuple[Node, str, tuple[int, ...]]]:
-    """Each node with each of its operator's restricted features of one kind, and the inputs that it names."""
+def with_features(
+    graph: Graph, plugins: Set[str], kind: str, only: Callable[[Node], object] | None = None
+) -> Iterator[tuple[Node, str, tuple[int, ...]]]:
+    """Each node with each of its operator's restricted features of one kind, and the inputs that it names.
+
+    only: a test for `Graph.nodes_where`.
+    """
     for op in sorted(graph.ops - plugins):
         if features := operators.features(op, kind):
-            for node in graph.nodes_of(op):
+            for node in graph.nodes_where(only, op) if only else graph.nodes_of(op):
                 for feature, positions in features:
                     yield node, feature, positions
 

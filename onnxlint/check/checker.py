@@ -103,6 +103,8 @@ class Checker:
 
 
 def _hits(rule: Rule, ctx: Context) -> Iterator[Hit]:
+    if not ctx.graph.ops.issuperset(rule.needs):
+        return
     for node in ctx.graph.nodes_of(*rule.ops):
         yield from rule.check(node, ctx)
     yield from rule.check_graph(ctx)

@@ -112,6 +112,12 @@ class Context:
 
         return predict(self.graph, target)
 
+    def attention_kernels(self, target: Target) -> Fusion:
+        """The groups of `fusion` whose kind is "attention", at a fraction of its cost."""
+        from onnxlint.analysis.fusion import attention_kernels
+
+        return attention_kernels(self.graph, target)
+
     def memory(self, target: Target) -> Memory:
         """The estimated activation memory."""
         from onnxlint.analysis.fusion import activation_memory

@@ -125,8 +125,9 @@ def instantiate(rule_class: type[Rule]) -> Rule:
         _check_claim(claim)
     if not _is_list_of(str, rule.builder_messages):
         raise TypeError('`builder_messages` must be a list of texts, such as ["Assertion failed: kernel <= 7"]')
-    if isinstance(rule_class.ops, str):
-        raise TypeError(f'`ops` must be a list, such as ["{rule_class.ops}"]')
+    for name in ("ops", "needs"):
+        if isinstance(operators := getattr(rule_class, name), str):
+            raise TypeError(f'`{name}` must be a list, such as ["{operators}"]')
     if rule_class.check is not Rule.check and not rule_class.ops:
         raise TypeError("it has `check` but no `ops`; name the operators, or write `check_graph`")
     return rule

@@ -49,9 +49,12 @@ class Rule(Hazard):
     """A check for one hazard.
 
     Declare what `Hazard` lists. Then set `ops` and write `check`, or write `check_graph`.
+
+    needs: operators that are part of the hazard. The rule is skipped for a model that lacks one of them.
     """
 
     ops: ClassVar[Collection[str]] = ()
+    needs: ClassVar[Collection[str]] = ()
 
     def check(self, node: Node, ctx: Context) -> Iterable[Hit]:
         """Called for each node whose `op` is in `ops`, in subgraphs and functions too."""

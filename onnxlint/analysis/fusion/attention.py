@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from onnxlint.analysis import kinds, qdq, walks
 from onnxlint.analysis.cache import cached
-from onnxlint.analysis.fusion.plan import Flow, flow_of, is_quantized
+from onnxlint.analysis.fusion.groups import Fusion
+from onnxlint.analysis.fusion.plan import Flow, Plan, flow_of, is_quantized
+from onnxlint.model.dtypes import HALF_TYPES
 from onnxlint.model.elements import Node, Value
 from onnxlint.model.graph import Graph
 from onnxlint.targets.target import Target
@@ -22,9 +24,28 @@ Pattern = tuple[Node, ...]
 
 def fused_attentions(graph: Graph, target: Target) -> tuple[Pattern, ...]:
     """The attention patterns whose scores this target never writes to memory."""
-    patterns = cached(graph, __name__, lambda: [each for each in attentions(graph) if _has_kernel(graph, each)])
+    patterns = cached(graph, __name__, lambda: _with_kernels(graph))
     least_rank = 3 if target.product == "rtx" and target.release >= (1, 7) else 4
     return tuple(pattern for pattern in patterns if (pattern[0].data.rank or 4) >= least_rank)
+
+
+def attention_kernels(graph: Graph, target: Target) -> Fusion:
+    """The attention kernels alone. They are the first to claim nodes, so the rest needn't be predicted."""
+
+    def claim() -> Fusion:
+        plan = Plan(graph)
+        plan.claim_attentions(patterns)
+        return Fusion(plan.groups)
+
+    patterns = fused_attentions(graph, target)
+    return cached(graph, (attention_kernels, patterns), claim) if patterns or "Attention" in graph.ops else Fusion(())
+
+
+def _with_kernels(graph: Graph) -> list[Pattern]:
+    in_half = graph.nodes_where(lambda node: node.data.dtype in HALF_TYPES, *_PRODUCTS)
+    if "DequantizeLinear" not in graph.ops and not any(in_half):
+        return []
+    return [each for each in attentions(graph) if _has_kernel(graph, each)]
 
 
 def attentions(graph: Graph) -> list[Pattern]:

@@ -80,7 +80,7 @@ class Plan:
         self.graph = graph
         self.flow = flow_of(graph)
         self.claimed: set[Node] = set()
-        self._groups: list[Group] = []
+        self.groups: list[Group] = []
 
     def is_free(self, node: Node | None) -> bool:
         return node in self.flow.sources and node not in self.claimed
@@ -103,7 +103,7 @@ class Plan:
                     members.append(source)
         members.sort(key=attrgetter("index"))
         if kind is not None or not all(node.op in kinds.VIEWS for node in members):
-            self._groups.append(Group(tuple(members), kind or _kind(members)))
+            self.groups.append(Group(tuple(members), kind or _kind(members)))
 
     def dequantizers(self, product: Node) -> list[Node]:
         """The free DequantizeLinear nodes that become the scales of a quantized product."""
@@ -127,7 +127,7 @@ class Plan:
         for node in reversed(self.flow.nodes):
             if node not in self.claimed:
                 self.claim([node])
-        return sorted(self._groups, key=lambda group: group.nodes[-1].index)
+        return sorted(self.groups, key=lambda group: group.nodes[-1].index)
 
 
 _KINDS = (

@@ -48,8 +48,8 @@ class AttentionNanGuard(Rule):
         cast = where and walks.downstream(where.result)[0]
         if not (where and softmax and cast and cast.op in kinds.CASTS) or softmax.opset < 13:
             return
-        group = ctx.fusion(ctx.targets[0]).group_of(softmax)
-        if group is None or group.kind != "attention":
+        group = ctx.attention_kernels(ctx.targets[0]).group_of(softmax)
+        if group is None:
             return
         first = next(
             member for member in group.nodes if member.op in ("MatMul", "Einsum") and not member.result.is_constant

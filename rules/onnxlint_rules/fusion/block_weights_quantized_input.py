@@ -24,6 +24,7 @@ class BlockWeightsQuantizedInput(Rule):
 
     id = "block-weights-quantized-input"
     ops = ("Gemm", "MatMul")
+    needs = ("DequantizeLinear",)
     claims = (error("build", "measured", rtx("1.5")), NOT_TRIED)
     cases = (INT8_BY_INT4, NOT_FOLDED)
     builder_messages = (

@@ -17,15 +17,13 @@ class FusedAttentionSm120(Rule):
     """
 
     id = "fused-attention-sm120"
+    needs = ("Softmax",)
     claims = (note("result", "reported", AFFECTED, source=f"{TRT_ISSUES}/4837"),)
     help = "If the engine's results are wrong, run the attention in FP32, or make the Softmax's result a model output."
 
     def check_graph(self, ctx: Context) -> Iterator[Hit]:
-        if "Softmax" not in ctx.graph.ops:
-            return
-        fusion = ctx.fusion(ctx.targets_in(AFFECTED)[0])
+        fusion = ctx.attention_kernels(ctx.targets_in(AFFECTED)[0])
         for node in ctx.graph.nodes_of("Softmax"):
-            group = fusion.group_of(node)
-            if group and group.kind == "attention":
+            if group := fusion.group_of(node):
                 message = "it is fused into an attention kernel, which has given wrong values on this architecture."
                 yield Hit(node, message, related=[other for other in group.nodes if other is not node])

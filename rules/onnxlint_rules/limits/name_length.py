@@ -25,6 +25,8 @@ class NameLength(Rule):
             if (size := _bytes(value.name)) > MOST:
                 yield Hit(value, f"the name of a model input has {size:,} bytes; the limit is {MOST:,}.")
         for node in ctx.graph.nodes:
+            if len(node.name) + len(node.result.name) < MOST // 5:
+                continue  # a character has at most 4 bytes
             layer = node.name or f"node_of_{node.result.name}"  # as the parser names it
             if node.op != "Constant" and (size := max(_bytes(layer), _bytes(node.result.name))) > MOST:
                 yield Hit(node, f"the name of its layer or its output has {size:,} bytes; the limit is {MOST:,}.")

@@ -53,7 +53,7 @@ class RankLimit(Rule):
 
 
 def _too_high(value: Value) -> bool:
-    return (value.rank or 0) > MOST
+    return len(value.info.shape or ()) > MOST
 
 
 def _chain(value: Value) -> list[Node] | None:

@@ -44,7 +44,7 @@ class OperatorInputType(Rule):
         return operators.refusal_cases("type", _refusals)
 
     def check_graph(self, ctx: Context) -> Iterator[Hit]:
-        for node, feature, (position,) in parsing.with_features(ctx.graph, ctx.plugins, "type"):
+        for node, feature, (position,) in parsing.with_features(ctx.graph, ctx.plugins, "type", _has_refusal):
             value = node.input(position)
             dtype = value and parsing.parsed_type(value)
             claims = dtype and _refusals(node.op, feature, dtype)
@@ -53,6 +53,11 @@ class OperatorInputType(Rule):
                 message = f"its input {value.name} is {value.dtype}; there {node.op} takes {', '.join(taken)}."
                 advice = HELP.get(dtype, f"Cast it first, as in x.to(torch.{_nearest(dtype, taken)}).")
                 yield Hit(node, message, claims, advice, fixes=_fixes(node, dtype, taken))
+
+
+def _has_refusal(node: Node) -> bool:
+    inputs = ((feature, node.input(position)) for feature, (position,) in operators.features(node.op, "type"))
+    return any(_refusals(node.op, feature, parsing.parsed_type(value) or "") for feature, value in inputs if value)
 
 
 def _refusals(op: str, feature: str, dtype: str) -> tuple[Claim, ...]:

@@ -32,6 +32,7 @@ class Fp8ConvFallback(Rule):
 
     id = "fp8-conv-fallback"
     ops = ("Conv",)
+    needs = ("DequantizeLinear",)
     cases = (LARGE_KERNEL, ON_ADA)
     help = "Leave this layer in FP16, or quantize it to INT8."
 

@@ -21,6 +21,7 @@ class Fp8NarrowChannels(Rule):
 
     id = "fp8-narrow-channels"
     ops = ("Conv", "Gemm", "MatMul")
+    needs = ("DequantizeLinear",)
     cases = (PADDED, GROUPED)
     help = "Leave this layer in FP16, or quantize it to INT8."
 

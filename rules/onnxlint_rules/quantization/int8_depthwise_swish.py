@@ -18,6 +18,7 @@ class Int8DepthwiseSwish(Rule):
 
     id = "int8-depthwise-swish"
     ops = ("Conv",)
+    needs = ("DequantizeLinear",)
     claims = (
         warning("build", "reported", trt(sm=87), source=REPORT),
         warning("build", "reported", trt(), source=REPORT, caveat=OTHER_ARCHITECTURE),

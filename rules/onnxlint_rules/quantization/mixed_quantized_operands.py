@@ -19,6 +19,7 @@ class MixedQuantizedOperands(Rule):
 
     id = "mixed-quantized-operands"
     ops = kinds.CONVS | kinds.GEMMS
+    needs = ("DequantizeLinear",)
     claims = IN_COMPILER
     cases = (TRANSPOSED, IN_BLOCKS)
     builder_messages = (

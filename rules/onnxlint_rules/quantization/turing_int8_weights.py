@@ -16,6 +16,7 @@ class TuringInt8Weights(Rule):
 
     id = "turing-int8-weights"
     ops = ("Gemm", "MatMul")
+    needs = ("DequantizeLinear",)
     claims = (warning("run", "documented", rtx(sm=75), source=MATRIX),)
     help = "For Turing, keep the weights in FP16."
 

@@ -74,7 +74,7 @@ class MixedTypes(Rule):
 
     def check_graph(self, ctx: Context) -> Iterator[Hit]:
         reported = set()
-        for node, feature, (first, position) in parsing.with_features(ctx.graph, ctx.plugins, "mixed"):
+        for node, feature, (first, position) in parsing.with_features(ctx.graph, ctx.plugins, "mixed", _is_mixed):
             usual = node.input(first)
             for odd in node.inputs[position : None if node.op in VARIADIC else position + 1]:
                 kind = usual and odd and node not in reported and _difference(usual, odd)
@@ -113,6 +113,10 @@ class MixedTypes(Rule):
                 yield Case(f"{op}: {mix}", measured, *_classic(op, kind))
         yield from operators.refusal_cases("mixed", _refusals)
         yield Case("Two float types, with `--stronglyTyped`", STRONGLY_TYPED, BY_FLAG)
+
+
+def _is_mixed(node: Node) -> bool:
+    return len({value.dtype for value in node.operands}) > 1
 
 
 def _difference(usual: Value, odd: Value) -> str | None:
