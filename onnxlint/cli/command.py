@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import gc
 import sys
 from contextlib import redirect_stdout
@@ -45,7 +46,9 @@ def main(**given: Any) -> None:
       onnxlint --target sm_75 --confirm
       onnxlint --onnx=model.onnx --fp16 --useDLACore=0 --allowGPUFallback
     """
-    gc.set_threshold(500_000)  # by default, collecting takes a third of the time on a large graph and frees nothing
+    # Collecting would take a third of the time on a large graph, and free nothing. Only fixing makes much garbage.
+    gc.set_threshold(500_000 if given["fix"] or given["diff"] else 2_000_000)
+    atexit.register(gc.freeze)  # the process ends, so the last graph needn't be taken apart
     defer_onnx()
     try:
         _look_up(given)

@@ -38,6 +38,8 @@ if TYPE_CHECKING:
     from onnxlint.native.runtime import Runtime
 
 IN_MEMORY = Path("<model>")
+#: In objects. The command makes Python's own collections rare.
+_MOST_GARBAGE = 200_000
 
 
 class Report(RunReport):
@@ -155,6 +157,8 @@ class Run:
 
     def _guarded(self, path: Path, plan: Plan, content: bytes | None, may_fix: bool = True) -> ModelReport:
         """Whatever goes wrong with one file is that file's error."""
+        if gc.get_count()[0] > _MOST_GARBAGE:
+            gc.collect(0)  # the graphs of earlier models
         try:
             graph = Graph(ModelFile(path, content), plan.options.profile)
             if plan.options.inputs is not None:

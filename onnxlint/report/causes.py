@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import os
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from onnxlint.report import View
@@ -27,15 +28,16 @@ _OUTCOMES = {
 
 
 class Occurrence:
-    """One fault at one node: a finding for each set of targets on which something different is known.
-
-    fact: what their messages have in common.
-    """
+    """One fault at one node: a finding for each set of targets on which something different is known."""
 
     def __init__(self, findings: list[Finding]) -> None:
-        self.findings = sorted(findings, key=lambda finding: SEVERITIES.index(finding.severity))
+        self.findings = sorted(findings, key=lambda f: SEVERITIES.index(f.severity)) if findings[1:] else findings
         self.lead = self.findings[0]
-        self.fact = _common_sentences([finding.message for finding in self.findings]) or self.lead.message
+
+    @property
+    def fact(self) -> str:
+        """What their messages have in common."""
+        return _common_sentences(*[finding.message for finding in self.findings]) or self.lead.message
 
     @property
     def name(self) -> str:
@@ -55,7 +57,7 @@ class Occurrence:
     @property
     def key(self) -> object:
         """What the occurrences of one cause have in common."""
-        outlooks = frozenset((f.severity, f.stage, f.evidence, target) for f in self.findings for target in f.targets)
+        outlooks = frozenset([(f.severity, f.stage, f.evidence, target) for f in self.findings for target in f.targets])
         return self.lead.rule, self.lead.help, self.lead.undecided, outlooks
 
     @property
@@ -93,8 +95,13 @@ class Cause(NamedTuple):
         """Those with the same operator and, but for numbers and names, the same fact."""
         kinds: dict[object, list[Occurrence]] = {}
         for each in self.occurrences:
-            kinds.setdefault((each.lead.op, _PARTICULARS.sub("", each.fact)), []).append(each)
+            kinds.setdefault((each.lead.op, _in_general(each.fact)), []).append(each)
         return list(kinds.values())
+
+
+@lru_cache(64)
+def _in_general(fact: str) -> str:
+    return _PARTICULARS.sub("", fact)
 
 
 def outcome(finding: Finding) -> str:
@@ -112,7 +119,7 @@ def occurrences(findings: Iterable[Finding]) -> list[Occurrence]:
         opening = finding.message.partition(". ")[0].rstrip(".")
         alike = groups.setdefault((finding.rule, finding.help, finding.undecided, finding.node_path, opening), [])
         # Two nodes may share a name, so a target that comes again starts another occurrence.
-        group = next((each for each in alike[-4:] if _is_disjoint(finding, each)), None)
+        group = next((each for each in alike[-4:] if _is_disjoint(finding, each)), None) if alike else None
         if group is None:
             group = []
             alike.append(group)
@@ -127,15 +134,18 @@ def _is_disjoint(finding: Finding, others: list[Finding]) -> bool:
 
 def causes(findings: Iterable[Finding]) -> list[Cause]:
     """The worst first, and otherwise in the order of the findings. A node that a build spoke of leads its cause."""
-    grouped: dict[object, Cause] = {}
+    findings = list(findings)
+    grouped: defaultdict[object, list[Occurrence]] = defaultdict(list)
     for each in occurrences(findings):
-        grouped.setdefault(each.key, Cause([])).occurrences.append(each)
-    for cause in grouped.values():
-        cause.occurrences.sort(key=lambda each: not any(finding.confirmation for finding in each.findings))
-    return sorted(grouped.values(), key=lambda cause: SEVERITIES.index(cause.lead.severity))
+        grouped[each.key].append(each)
+    if any(finding.confirmation for finding in findings):
+        for alike in grouped.values():
+            alike.sort(key=lambda each: not any(finding.confirmation for finding in each.findings))
+    return sorted(map(Cause, grouped.values()), key=lambda cause: SEVERITIES.index(cause.lead.severity))
 
 
-def _common_sentences(messages: Sequence[str]) -> str:
+@lru_cache(64)
+def _common_sentences(*messages: str) -> str:
     if len(set(messages)) == 1:
         return messages[0]
     common = os.path.commonprefix([f"{message} " for message in messages])  # noqa: RUF071 (these are no paths)
