@@ -16,21 +16,24 @@ THREE_TARGETS = "sm_75@rtx-1.7,sm_87@trt-10.3,sm_120@trt-11.3"
 TEN_TARGETS = f"{THREE_TARGETS},80@trt-8.6,86@rtx-1.6,89@rtx-1.7,89@trt-10.16,90@trt-11.0,110@trt-10.13,120@rtx-1.5"
 IMPORTS = "import onnx, networkx, click"
 SMALL_MODELS = 3700
+COLUMNS = {"onnxlint": "", "Earlier": "earlier: ", "trtcheck": "trtcheck: ", "onnx-doctor": "onnx-doctor: "}
 
 WORK: dict[str, Callable[[], Path]] = {
-    "160 nodes": lambda: models.stored_transformer(160),
-    "160 nodes, 1 GB inline": lambda: models.stored_transformer(160, 4096),
-    "160 nodes, 2.4 GB external": lambda: models.stored_transformer(160, 6144, external=True),
-    "5,000 nodes": lambda: models.stored_transformer(5_000),
-    "50,000 nodes": lambda: models.stored_transformer(50_000),
+    "160 nodes": lambda: models.on_disk(models.transformer, 160, 8),
+    "160 nodes, 1 GB inline": lambda: models.on_disk(models.transformer, 160, 4096),
+    "160 nodes, 2.4 GB external": lambda: models.on_disk(models.transformer, 160, 6144, external=True),
+    "5,000 nodes": lambda: models.on_disk(models.transformer, 5_000, 8),
+    "50,000 nodes": lambda: models.on_disk(models.transformer, 50_000, 8),
+    "Adds over 6,000 dynamic inputs": lambda: models.on_disk(models.sum_of_inputs, 6_000),
+    "One Cast into 6,000 MatMuls": lambda: models.on_disk(models.shared_cast, 6_000),
     "Kokoro, 325 MB": models.kokoro,
     f"{SMALL_MODELS:,} small models": lambda: models.small_models(SMALL_MODELS),
 }
 #: What each is divided by, and the most that it should be.
-RATIOS = (
+RATIOS: tuple[tuple[str, str, float], ...] = (
     ("160 nodes", IMPORTS, 1.25),
     ("160 nodes, 1 GB inline", "160 nodes", 1.25),
-    ("50,000 nodes", "onnx-doctor: 50,000 nodes", 1),
+    ("50,000 nodes", "trtcheck: 50,000 nodes", 1),
     ("50,000 nodes", "5,000 nodes", 10),
     ("160 nodes, ten targets", "160 nodes, one target", 1.5),
     ("5,000 nodes, ten targets", "5,000 nodes, one target", 1.5),
@@ -44,13 +47,17 @@ def program(name: str) -> str:
     return found
 
 
-def commands_for(name: str, path: Path, peers: bool) -> dict[str, Command]:
+def lint(path: Path, targets: str = THREE_TARGETS, onnxlint: Path | None = None) -> Command:
+    return [onnxlint or program("onnxlint"), path, "--isolated", "--target", targets]
+
+
+def commands_for(name: str, path: Path, peers: bool, earlier: Path | None) -> dict[str, Command]:
     targets = {name: THREE_TARGETS}
     if name in ("160 nodes", "5,000 nodes"):
         targets |= {f"{name}, one target": THREE_TARGETS.split(",")[0], f"{name}, ten targets": TEN_TARGETS}
-    commands: dict[str, Command] = {
-        label: [program("onnxlint"), path, "--isolated", "--target", chosen] for label, chosen in targets.items()
-    }
+    commands = {label: lint(path, chosen) for label, chosen in targets.items()}
+    if earlier:
+        commands[f"earlier: {name}"] = lint(path, onnxlint=earlier)
     if peers and path.is_file():
         commands[f"trtcheck: {name}"] = [program("trtcheck"), "--max-model-size", "4000", path]
         commands[f"onnx-doctor: {name}"] = [program("onnx-doctor"), "check", path]
@@ -66,21 +73,28 @@ def cell(timing: Timing | None) -> str:
 
 @click.command()
 @click.option("--runs", default=5, show_default=True, help="Timed runs of each command.")
-@click.option("--only", default="", help="Only the work whose name holds this text.")
+@click.option("--only", multiple=True, help="Only the work whose name holds this text. Repeats.")
 @click.option("--peers/--no-peers", default=True, help="Time trtcheck and onnx-doctor too.")
-def main(runs: int, only: str, peers: bool) -> None:
-    """Time onnxlint as whole processes, beside trtcheck and onnx-doctor."""
+@click.option("--earlier", type=click.Path(exists=True, path_type=Path), help="Another release's onnxlint program.")
+@click.argument("dynamic_models", nargs=-1, type=click.Path(exists=True, dir_okay=False, path_type=Path))
+def main(runs: int, only: tuple[str, ...], peers: bool, earlier: Path | None, dynamic_models: tuple[Path, ...]) -> None:
+    """Time onnxlint as whole processes, beside trtcheck and onnx-doctor; and --show-shapes on DYNAMIC_MODELS."""
     commands: dict[str, Command] = {IMPORTS: [sys.executable, "-c", IMPORTS], "--help": [program("onnxlint"), "--help"]}
     for name, make in WORK.items():
-        if only in name:
-            commands |= commands_for(name, make(), peers)
+        if not only or any(text in name for text in only):
+            commands |= commands_for(name, make(), peers, earlier)
+    ratios = list(RATIOS)
+    for path in dynamic_models:
+        commands |= commands_for(path.stem, path, peers=False, earlier=earlier)
+        commands[f"{path.stem}, --show-shapes"] = [*lint(path), "--show-shapes"]
+        ratios.append((f"{path.stem}, --show-shapes", path.stem, 3))
     timings = time_commands(commands, runs)
-    print("| Work | onnxlint | trtcheck | onnx-doctor |\n|---|---|---|---|")
+    print(f"| Work | {' | '.join(COLUMNS)} |\n|---|{'---|' * len(COLUMNS)}")
     for name in (name for name in timings if ": " not in name):
-        cells = (cell(timings.get(prefix + name)) for prefix in ("", "trtcheck: ", "onnx-doctor: "))
+        cells = (cell(timings.get(prefix + name)) for prefix in COLUMNS.values())
         print(f"| {name} | {' | '.join(cells)} |")
     print("\n| Ratio of times | Measured | Goal |\n|---|---|---|")
-    for name, base, most in RATIOS:
+    for name, base, most in ratios:
         if name in timings and base in timings:
             print(f"| {name} / {base} | {timings[name].seconds / timings[base].seconds:.2f} | {most} |")
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -43,18 +44,39 @@ def transformer(nodes: int, width: int) -> onnx.ModelProto:
         hidden = add("Relu", add("Add", add("MatMul", x, weights(width, width)), weights(width)))
         x = add("Add", x, hidden)
     first, last = (helper.make_tensor_value_info(name, TensorProto.FLOAT, ["batch", 16, width]) for name in ("x", x))
-    graph = helper.make_graph(made, "transformer", [first], [last], stored)
+    return _model(helper.make_graph(made, "transformer", [first], [last], stored))
+
+
+def sum_of_inputs(count: int) -> onnx.ModelProto:
+    """A chain of Adds over inputs that each have their own dynamic dimension."""
+    inputs = [helper.make_tensor_value_info(f"x{n}", TensorProto.FLOAT, [f"rows{n}", 8]) for n in range(count)]
+    made = [helper.make_node("Add", [f"sum{n - 1}" if n > 1 else "x0", f"x{n}"], [f"sum{n}"]) for n in range(1, count)]
+    total = helper.make_tensor_value_info(made[-1].output[0], TensorProto.FLOAT, [None, 8])
+    return _model(helper.make_graph(made, "sum", inputs, [total]))
+
+
+def shared_cast(count: int) -> onnx.ModelProto:
+    """One Cast from FP16 that feeds many FP32 products."""
+    made = [helper.make_node("Cast", ["x"], ["wide"], to=TensorProto.FLOAT)]
+    made += [helper.make_node("MatMul", ["wide", f"w{n}"], [f"y{n}"]) for n in range(count)]
+    stored = [numpy_helper.from_array(np.ones((8, 8), np.float32), f"w{n}") for n in range(count)]
+    outputs = [helper.make_tensor_value_info(f"y{n}", TensorProto.FLOAT, [4, 8]) for n in range(count)]
+    half = helper.make_tensor_value_info("x", TensorProto.FLOAT16, [4, 8])
+    return _model(helper.make_graph(made, "products", [half], outputs, stored))
+
+
+def _model(graph: onnx.GraphProto) -> onnx.ModelProto:
     return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
 
 
-def stored_transformer(nodes: int, width: int = 8, external: bool = False) -> Path:
+def on_disk(make: Callable[..., onnx.ModelProto], *sizes: int, external: bool = False) -> Path:
     folder = cache_root() / "benchmark"
-    path = folder / f"transformer-{nodes}-{width}.onnx"
+    path = folder / f"{make.__name__}-{'-'.join(map(str, sizes))}.onnx"
     if not path.exists():
         folder.mkdir(parents=True, exist_ok=True)
         path.with_suffix(".data").unlink(missing_ok=True)  # onnx would append to it
         draft = path.with_suffix(".draft")
-        onnx.save(transformer(nodes, width), draft, save_as_external_data=external, location=f"{path.stem}.data")
+        onnx.save(make(*sizes), draft, save_as_external_data=external, location=f"{path.stem}.data")
         draft.rename(path)
     return path
 

@@ -14,16 +14,15 @@ Command: TypeAlias = Sequence[str | Path]
 
 # A child's peak memory starts from its parent's, so a small process stands between us and the command.
 _STOPWATCH = """
-import os, subprocess, sys, time
-start = time.perf_counter()
+import os, subprocess, sys
 child = subprocess.Popen(sys.argv[1:], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
 _, status, usage = os.wait4(child.pid, 0)
-print(time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e6, os.waitstatus_to_exitcode(status))
+print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6, os.waitstatus_to_exitcode(status))
 """
 
 
 class Timing(NamedTuple):
-    """The median time, the peak resident memory on Linux, and the exit status."""
+    """The median CPU time, user and system, the peak resident memory on Linux, and the exit status."""
 
     seconds: float
     megabytes: float
