@@ -20,13 +20,14 @@ class TuringCdist(Rule):
 
     id = "turing-cdist"
     ops = ("Einsum", "Gemm", "MatMul")
+    needs = ("Sqrt",)
     claims = (IN_FP32, SECOND_HAND)
     cases = (NOT_IN_FP32,)
     builder_messages = ("cuDNN graph compilation failed: No valid engine configs for Matmul_MUL_SUB_SQRT_",)
     help = 'Avoid the product: torch.cdist(a, b, compute_mode="donot_use_mm_for_euclid_dist").'
 
     def check(self, node: Node, ctx: Context) -> Iterator[Hit]:
-        group = ctx.fusion(ctx.targets_in(rtx(sm=75))[0]).group_of(node) if "Sqrt" in ctx.graph.ops else None
+        group = ctx.fusion(ctx.targets_in(rtx(sm=75))[0]).group_of(node)
         if group is None or group.kind != "gemm":
             return
         path = [node]

@@ -38,6 +38,8 @@ class ScratchMemoryLimit(Rule):
 
     def check(self, node: Node, ctx: Context) -> Iterator[Hit]:
         at = ctx.graph.at("max")
+        if node.op in PRODUCTS and not (isinstance(size := at[node.result].volume, int) and 4 * size > MOST):
+            return
         stored = _stored(node)
         most = sum(_bytes(value, node, at) for value in stored)
         if (need := most + WORKSPACE * (node.op in kinds.CONVS)) > MOST:

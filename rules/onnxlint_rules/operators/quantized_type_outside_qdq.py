@@ -68,13 +68,13 @@ class QuantizedTypeOutsideQdq(Rule):
     )
 
     def check_graph(self, ctx: Context) -> Iterator[Hit]:
-        for value in ctx.graph.values:
-            if value.dtype == "int8" or value.dtype in NARROW:
-                readers = [node for node in value.consumers if _reads(node, value) and is_builtin(node, ctx)]
-                yield from _check(value, readers, ctx)
-                if value.tensor is not None:
-                    yield from _shared_with_branch(value)
-            if value.dtype in NARROW and value.tensor is None:
+        quantized = {"int8", *NARROW}
+        for value in (value for value in ctx.graph.values if value.info.dtype in quantized):
+            readers = [node for node in value.consumers if _reads(node, value) and is_builtin(node, ctx)]
+            yield from _check(value, readers, ctx)
+            if value.tensor is not None:
+                yield from _shared_with_branch(value)
+            elif value.dtype in NARROW:
                 yield from _crossings(value)
 
 

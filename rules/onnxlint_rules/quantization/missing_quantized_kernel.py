@@ -25,6 +25,7 @@ class MissingQuantizedKernel(Rule):
 
     id = "missing-quantized-kernel"
     ops = ("Conv", "ConvTranspose", "Gemm", "MatMul")
+    needs = ("DequantizeLinear",)
     claims = IN_COMPILER
     cases = (INT8_CONV,)
     builder_messages = (
