@@ -159,7 +159,7 @@ class Reference:
                 found.update(self._run_original(graph, trials))
             except UncheckedError as error:
                 self._problem = self._problem or str(error)
-        return found
+        return found if any(trial.size != "empty" for trial in found) else {}  # an empty batch alone shows nothing
 
     def _run_original(self, graph: Graph, trials: list[Trial]) -> Iterator[tuple[Trial, Outputs]]:
         runnable = Runnable(graph, round_half=False)

@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 import onnxlint
-from onnxlint.pipeline import run
+from onnxlint.pipeline import examiner
 from tests.support import model
 
 TARGET = "sm_87@trt-10.3"
@@ -44,13 +44,13 @@ YAML = (
 def seen(tmp_path, monkeypatch):
     """The profile and the options of each model that is checked."""
     monkeypatch.chdir(tmp_path)
-    checked, found = run._checked, []
+    checked, found = examiner._checked, []
 
     def watched(graph, plan):
         found.append((graph.profile, plan.options))
         return checked(graph, plan)
 
-    monkeypatch.setattr(run, "_checked", watched)
+    monkeypatch.setattr(examiner, "_checked", watched)
     return found
 
 
