@@ -28,6 +28,7 @@ _MOST_PEAKS = 6
 #: A value beyond this is a mask, which would crowd out the tensors that matter.
 _MASK = 1e30
 _VERDICTS = ("fails", "risky", "unknown", "clean")
+_FLAG = re.compile(r"((?<![\w-])--[a-zA-Z][\w-]*)")
 _ADDRESS = re.compile(r"https://[\w./#?=&%~+-]+")
 
 
@@ -126,7 +127,7 @@ def _environment() -> Environment:
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     environment.tests["address"] = _ADDRESS.fullmatch
-    environment.filters["shorten"] = shorten
+    environment.filters |= {"shorten": shorten, "around_flags": _FLAG.split}
     environment.globals |= {"count": count, "listing": listing, "named": named, "fix_offer": fix_offer}
     environment.globals |= {"sources": _sources, "overflows": _overflows, "largest": _largest, "version": __version__}
     return environment

@@ -5,6 +5,7 @@ from __future__ import annotations
 import base64
 import hashlib
 from importlib import metadata, resources
+from pathlib import Path
 
 from onnxlint.errors import UsageError
 
@@ -32,7 +33,7 @@ def _own(name: str) -> str:
 def _dagre() -> str:
     """Netron keeps up a build of dagre in one file. Its Python code is never imported."""
     try:
-        return metadata.distribution("netron").locate_file("netron/dagre.js").read_text("utf-8")
+        return Path(str(metadata.distribution("netron").locate_file("netron/dagre.js"))).read_text("utf-8")
     except (metadata.PackageNotFoundError, OSError):
         raise UsageError("the HTML report needs dagre.js from the netron package; install onnxlint again") from None
 
