@@ -9,12 +9,12 @@ import sys
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
-from importlib.metadata import entry_points
 from itertools import chain
 from pathlib import Path
 from types import ModuleType
 from typing import NamedTuple, get_args
 
+from onnxlint.check.entry_points import entry_modules
 from onnxlint.check.rule import Rule
 from onnxlint.errors import UsageError, did_you_mean
 from onnxlint.targets import TargetSet
@@ -56,7 +56,7 @@ class Registry(NamedTuple):
 def load_rules(folders: tuple[Path, ...] = ()) -> Registry:
     """The rules of every installed package, and those in `folders`."""
     registry = Registry({}, [])
-    packages = list(dict.fromkeys(entry.module for entry in entry_points(group="onnxlint.rules")))
+    packages = list(dict.fromkeys(entry_modules("onnxlint.rules")))
     if BUILT_IN not in packages:
         registry.problems.append("the built-in rules are not registered; install onnxlint with pip")
     for package in sorted(packages, key=lambda name: name != BUILT_IN):
