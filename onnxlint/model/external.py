@@ -12,6 +12,8 @@ from onnxlint.model.limits import MAX_RANK
 from onnxlint.model.protos import pb, text
 from onnxlint.model.sniff import LFS_POINTER
 
+_EXTERNAL = pb.TensorProto.EXTERNAL
+
 
 class ExternalDataError(Exception):
     """The data can't be read. The message names the file and the cause."""
@@ -36,7 +38,7 @@ class Extent(NamedTuple):
 
 
 def is_external(tensor: pb.TensorProto) -> bool:
-    return tensor.data_location == pb.TensorProto.EXTERNAL
+    return tensor.data_location == _EXTERNAL
 
 
 def _least_bytes(tensor: pb.TensorProto) -> int:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
+from itertools import chain
 from operator import attrgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -77,20 +79,26 @@ class Graph:
 
     def nodes_of(self, *ops: str) -> list[Node]:
         """The nodes with one of these operators, in topological order."""
-        found = [node for op in ops for node in self._by_op.get(op, ())]
-        return sorted(found, key=attrgetter("index")) if len(ops) > 1 else found
+        lists = [*filter(None, map(self._by_op.get, ops))]
+        return sorted(chain(*lists), key=attrgetter("index")) if len(lists) > 1 else [*chain(*lists)]
 
-    def nodes_where(self, test: Callable[[Node], object], *ops: str) -> Iterator[Node]:
+    def nodes_where(self, test: Callable[[Node], object], *ops: str) -> list[Node]:
         """Those of `nodes_of` that pass a test, which is run only once for a layer that recurs.
 
         So it may read only the node's operator and attributes, and the types and shapes of its inputs and its result.
         """
-        passed: dict[object, bool] = {}
-        for node in self.nodes_of(*ops):
-            if (alike := pattern(node, node.result.info)) not in passed:
-                passed[alike] = bool(test(node))
-            if passed[alike]:
-                yield node
+        found = [node for op in ops for alike in self._alike.get(op, ()) if test(alike[0]) for node in alike]
+        return sorted(found, key=attrgetter("index"))
+
+    @cached_property
+    def _alike(self) -> dict[str, list[list[Node]]]:
+        groups: dict[object, list[Node]] = defaultdict(list)
+        for node in self.nodes:
+            groups[pattern(node, node.result.info)].append(node)
+        by_op = defaultdict(list)
+        for alike in groups.values():
+            by_op[alike[0].op].append(alike)
+        return by_op
 
     def evaluate(self, shapes: Mapping[str, tuple[int, ...]], point: str = "given") -> Evaluation:
         """Types, shapes and constants with these input shapes. Not cached."""

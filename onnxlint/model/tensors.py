@@ -54,8 +54,8 @@ class Tensor:
             return None
         if proto.external_data:
             return next((int(entry.value) for entry in proto.external_data if entry.key == RAW_LENGTH_KEY), None)
-        if proto.raw_data:
-            return len(proto.raw_data)
+        if raw := proto.raw_data:
+            return len(raw)
         if dtype == "bfloat16" or dtype in NUMPY:
             return len(getattr(proto, _TYPED_FIELD.get(dtype, "int32_data"))) * BITS[dtype] // 8
         return None

@@ -92,8 +92,6 @@ class WireReader:
         offset = position - self._window_start
         if offset < 0 or offset + 10 > len(self._window):
             self._window, self._window_start, offset = self.read(position, position + _WINDOW), position, 0
-        elif (byte := self._window[offset]) < 0x80:
-            return byte, position + 1
         number = shift = 0
         for byte in self._window[offset : offset + 10]:
             position += 1
@@ -105,11 +103,24 @@ class WireReader:
             raise TruncatedError(f"it ends at byte {self._size:,}, inside a field")
         raise WireError(f"an overlong number at byte {position:,}")
 
+    def _short_field(self, position: int) -> int:
+        """The whole size of a delimited field with a tag of one byte and a length of one or two; otherwise 0."""
+        offset = position - self._window_start
+        if not 0 <= offset <= len(self._window) - 3:
+            return 0
+        tag, low, high = self._window[offset : offset + 3]
+        if tag & 0x87 != _DELIMITED or tag < 8:
+            return 0
+        return 2 + low if low < 0x80 else 3 + (low & 0x7F | high << 7) if high < 0x80 else 0
+
     def fields(self, start: int, end: int, least: int = 0) -> Iterator[Field]:
         """The fields of the message at `start` to `end` whose content has at least `least` bytes."""
         for _ in range(MAX_FIELDS):
             if start >= end:
                 return
+            if least and (size := self._short_field(start)) and size < least and start + size <= end:
+                start += size
+                continue
             tag, body = self._varint(start)
             kind = tag & 7
             if kind == _DELIMITED:

@@ -1,6 +1,7 @@
 """GPUs by name, as people, `nvidia-smi` and a Jetson's device tree write them. docs/targets.md lists the sources."""
 
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 
@@ -62,6 +63,7 @@ _SAME_MEMORY = (
 )
 
 
+@lru_cache
 def find_gpu(name: str) -> Gpu | None:
     """The GPU called "t4", "RTX 4090", "NVIDIA H100 80GB HBM3" or "Jetson Orin Nano 8GB"."""
     spaced, size = name.lower().replace("_", " "), None

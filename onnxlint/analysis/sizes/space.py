@@ -82,9 +82,10 @@ class Space:
     def _conditions(self, scope: Scope, at: Evaluation, is_sure: bool) -> Iterator[Condition]:
         done: set[object] = set()
         for node in (node for node in scope.nodes if node.live):
-            if (alike := pattern(node, at[node.result])) in done and node.op not in INDEXING:
+            if (alike := pattern(node, at[node.result])) in done:
                 continue
-            done.add(alike)
+            if node.op not in INDEXING or all(at[indices].array is not None for indices in node.operands[1:2]):
+                done.add(alike)
             if node in self._turns:
                 yield Condition(node, self._turns[node], is_sure=False)
             bodies = self._entered(node, at)

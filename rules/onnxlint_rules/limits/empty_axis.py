@@ -43,6 +43,8 @@ class EmptyAxis(Rule):
         if node.op in kinds.POOLS:
             if message := windows.overhang(node, ctx.graph.declared):
                 yield Hit(node, message)
+        elif 0 not in shape:
+            return
         elif node.op == "Reshape":
             yield from _reshape(node)
         elif node not in ctx.graph.declared.conflicts:
