@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import re
 import shutil
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import click
@@ -16,7 +17,7 @@ THREE_TARGETS = "sm_75@rtx-1.7,sm_87@trt-10.3,sm_120@trt-11.3"
 TEN_TARGETS = f"{THREE_TARGETS},80@trt-8.6,86@rtx-1.6,89@rtx-1.7,89@trt-10.16,90@trt-11.0,110@trt-10.13,120@rtx-1.5"
 IMPORTS = "import onnx, networkx, click"
 SMALL_MODELS = 3700
-COLUMNS = {"onnxlint": "", "Earlier": "earlier: ", "trtcheck": "trtcheck: ", "onnx-doctor": "onnx-doctor: "}
+PEERS = {"trtcheck": ("--max-model-size", "4000"), "onnx-doctor": ("check",)}
 
 WORK: dict[str, Callable[[], Path]] = {
     "160 nodes": lambda: models.on_disk(models.transformer, 160, 8),
@@ -51,16 +52,15 @@ def lint(path: Path, targets: str = THREE_TARGETS, onnxlint: Path | None = None)
     return [onnxlint or program("onnxlint"), path, "--isolated", "--target", targets]
 
 
-def commands_for(name: str, path: Path, peers: bool, earlier: Path | None) -> dict[str, Command]:
+def commands_for(name: str, path: Path, peers: Sequence[str], earlier: Path | None) -> dict[str, Command]:
     targets = {name: THREE_TARGETS}
     if name in ("160 nodes", "5,000 nodes"):
         targets |= {f"{name}, one target": THREE_TARGETS.split(",")[0], f"{name}, ten targets": TEN_TARGETS}
     commands = {label: lint(path, chosen) for label, chosen in targets.items()}
     if earlier:
         commands[f"earlier: {name}"] = lint(path, onnxlint=earlier)
-    if peers and path.is_file():
-        commands[f"trtcheck: {name}"] = [program("trtcheck"), "--max-model-size", "4000", path]
-        commands[f"onnx-doctor: {name}"] = [program("onnx-doctor"), "check", path]
+    if path.is_file():
+        commands |= {f"{peer}: {name}": [program(peer), *PEERS[peer], path] for peer in peers}
     return commands
 
 
@@ -73,25 +73,26 @@ def cell(timing: Timing | None) -> str:
 
 @click.command()
 @click.option("--runs", default=5, show_default=True, help="Timed runs of each command.")
-@click.option("--only", multiple=True, help="Only the work whose name holds this text. Repeats.")
-@click.option("--peers/--no-peers", default=True, help="Time trtcheck and onnx-doctor too.")
+@click.option("--only", default="", help="Only the work whose name matches this regular expression.")
+@click.option("--peer", "peers", multiple=True, type=click.Choice(list(PEERS)), help="Time this tool too. Repeats.")
 @click.option("--earlier", type=click.Path(exists=True, path_type=Path), help="Another release's onnxlint program.")
 @click.argument("dynamic_models", nargs=-1, type=click.Path(exists=True, dir_okay=False, path_type=Path))
-def main(runs: int, only: tuple[str, ...], peers: bool, earlier: Path | None, dynamic_models: tuple[Path, ...]) -> None:
+def main(runs: int, only: str, peers: Sequence[str], earlier: Path | None, dynamic_models: Sequence[Path]) -> None:
     """Time onnxlint as whole processes, beside trtcheck and onnx-doctor; and --show-shapes on DYNAMIC_MODELS."""
     commands: dict[str, Command] = {IMPORTS: [sys.executable, "-c", IMPORTS], "--help": [program("onnxlint"), "--help"]}
     for name, make in WORK.items():
-        if not only or any(text in name for text in only):
+        if re.search(only, name):
             commands |= commands_for(name, make(), peers, earlier)
     ratios = list(RATIOS)
     for path in dynamic_models:
-        commands |= commands_for(path.stem, path, peers=False, earlier=earlier)
+        commands |= commands_for(path.stem, path, (), earlier)
         commands[f"{path.stem}, --show-shapes"] = [*lint(path), "--show-shapes"]
         ratios.append((f"{path.stem}, --show-shapes", path.stem, 3))
     timings = time_commands(commands, runs)
-    print(f"| Work | {' | '.join(COLUMNS)} |\n|---|{'---|' * len(COLUMNS)}")
+    others = ["earlier", *peers] if earlier else peers
+    print(f"| {' | '.join(['Work', 'onnxlint', *others])} |\n|---|---|{'---|' * len(others)}")
     for name in (name for name in timings if ": " not in name):
-        cells = (cell(timings.get(prefix + name)) for prefix in COLUMNS.values())
+        cells = (cell(timings.get(label)) for label in (name, *(f"{other}: {name}" for other in others)))
         print(f"| {name} | {' | '.join(cells)} |")
     print("\n| Ratio of times | Measured | Goal |\n|---|---|---|")
     for name, base, most in ratios:

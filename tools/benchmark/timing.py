@@ -37,9 +37,9 @@ def _once(command: Command) -> Timing:
 
 
 def time_commands(commands: Mapping[str, Command], runs: int) -> dict[str, Timing]:
-    """The commands take turns, so that a busy spell hits all alike. The first round only warms the caches."""
-    rounds = [[_once(command) for command in commands.values()] for _ in range(runs + 1)]
+    """The commands take turns, so that a busy spell hits all alike."""
+    rounds = [[_once(command) for command in commands.values()] for _ in range(runs)]
     return {
         name: Timing(statistics.median(t.seconds for t in own), max(t.megabytes for t in own), own[-1].status)
-        for name, own in zip(commands, zip(*rounds[1:], strict=True), strict=True)
+        for name, own in zip(commands, zip(*rounds, strict=True), strict=True)
     }
