@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import repeat
@@ -93,7 +94,7 @@ class Reference:
                         if is_noisy and (judged := self._own_noise.judge(trial, actual, is_rounded_anew)):
                             held[trial], drifts[trial] = judged
                         else:
-                            held[trial] = self._judge(trial, actual, slack, lossy)
+                            held[trial] = self._judge(trial, actual, max(slack, _summing_error(trial)), lossy)
                     except UncheckedError as error:
                         if trial.size == "empty" and session.method == "onnx.reference":
                             continue  # many of its kernels fail on an empty tensor
@@ -208,6 +209,12 @@ class Reference:
                     break
                 noises = [max(noise, movement(a, b)) for noise, a, b in zip(noises, expected, moved, strict=True)]
         return [NOISE_FACTOR * noise for noise in noises]
+
+
+def _summing_error(trial: Trial) -> float:
+    """ONNX Runtime sums a pool's window element by element, so on large, even values the original itself drifts."""
+    windows = [math.prod(node.attrs.get("kernel_shape", ())) for node in trial.graph.nodes_of("AveragePool")]
+    return 0 if trial.values in ORDINARY else max(windows, default=0) * float(np.finfo(np.float32).eps) / 8
 
 
 def _narrow_products(graph: Graph) -> int:

@@ -25,7 +25,7 @@ def render(report: RunReport, view: View) -> str:
     labels = _labels(page, report.files) if len(report.models) > 1 else {}
     entries = Entries(page, labels)
     for model in (model for model in report.models if model.error):
-        page.add(0, f"{model.path}:", f"error: {model.error}", "error")
+        page.add(0, f"{model.path}:", f"error: {model.error}", "error", wrap=False)
     for model in models:
         for line in model.overview:
             page.add(0, f"{labels[model.path]}:" if labels else "", line)
@@ -39,7 +39,7 @@ def render(report: RunReport, view: View) -> str:
     if files := [model for model in report.files if not model.error]:
         add_table(page, files, labels)
     for problem in report.problems:
-        page.add(0, "error:", problem, "error")
+        page.add(0, "error:", problem, "error", wrap=False)
     if len(report.models) > 1 or not any(model.error for model in report.models):
         page.add(0, tally(report, view), style="title")
     return str(page)
@@ -78,7 +78,7 @@ def _own(page: Page, model: ModelReport) -> None:
     add_sizes(page, model)
     add_fusion(page, model)
     for problem in model.problems:
-        page.add(1, "error:", problem, "error")
+        page.add(1, "error:", problem, "error", wrap=False)
     add_builds(page, model)
 
 

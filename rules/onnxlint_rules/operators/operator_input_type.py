@@ -1,6 +1,7 @@
 from collections.abc import Iterator
 
 from onnxlint.api import HALF_TYPES, Case, Claim, Context, Fix, Hit, Node, Rule, Value, operators, parsing
+from onnxlint_rules.operators._nodes import reaches
 from onnxlint_rules.operators._widen import widened
 
 CANDIDATES = ("float32", "float16", "bfloat16", "int64", "int32", "bool")
@@ -49,7 +50,7 @@ class OperatorInputType(Rule):
             dtype = value and parsing.parsed_type(value)
             claims = dtype and _refusals(node.op, feature, dtype)
             if value and dtype and claims and not _exempt(node, value):
-                taken = [other for other in CANDIDATES if not operators.refusals(node.op, feature, other)]
+                taken = [other for other in CANDIDATES if not reaches(operators.refusals(node.op, feature, other), ctx)]
                 message = f"its input {value.name} is {value.dtype}; there {node.op} takes {', '.join(taken)}."
                 advice = HELP.get(dtype, f"Cast it first, as in x.to(torch.{_nearest(dtype, taken)}).")
                 yield Hit(node, message, claims, advice, fixes=_fixes(node, dtype, taken))

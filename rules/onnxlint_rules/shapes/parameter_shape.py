@@ -108,7 +108,7 @@ def _absent_axes(node: Node, rank: int) -> Iterator[Hit]:
         if isinstance(count := _length(node, "axes", 3), int) and count > rank:
             yield Hit(node, f"it names {count} axes of a tensor of rank {rank}.")
     elif node.op == "CumSum" and rank:
-        axes = node.ints("axis", 1) or []
+        axes = (given.ints() if (given := node.input(1)) else None) or []
     elif node.op == "Split" and not rank:
         axes = [0]
     for axis in axes if isinstance(axes, list) else [axes]:
