@@ -115,7 +115,7 @@ def test_a_log_with_no_gpu_fails_only_the_targets_that_an_error_accounts_for(cas
 def test_one_logged_failure_is_told_once_for_several_targets(case, log):
     path = log(text=f"[TRT] [E] {PARSER_ERROR}")
     text = str(onnxlint.lint(case(WIDE_POOL).graph.path, "t4,l4", from_log=path))
-    assert text.count("it said:") == 1 and text.count("real build: failed. As for sm_75@trt") == 3
+    assert text.count("it said:") == 1 and text.count("real build: failed for every target") == 1
     assert "2. error" not in text and "build-failure" not in text
 
 

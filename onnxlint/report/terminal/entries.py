@@ -102,7 +102,9 @@ class Entries:
         line = lead.source and f"at {self._labels.get(lead.source.path, lead.source.path)}:{lead.source.line}"
         is_implied = not lead.module or first.name.startswith("/")  # TorchScript names a node for its module
         module = "" if is_implied else f"in {shorten(lead.module or '', _LONGEST_NAME)}"
-        return " ".join(filter(None, (node, line, module, f"and {len(rest):,} more" * bool(rest))))
+        marks = " and ".join(sorted({mark for finding in first.findings for mark in finding.confirmation.values()}))
+        parts = (node, line, module, f"and {len(rest):,} more" * bool(rest), marks and f"({marks} by a real build)")
+        return " ".join(filter(None, parts))
 
     def _in_full(self, cause: Cause, depth: int) -> None:
         page, first = self._page, cause.occurrences[0]
