@@ -22,7 +22,8 @@ def outline(graph: Graph, findings: Sequence[Finding], targets: Iterable[Target]
     """A node that only makes constants is left out, unless it has a finding."""
     found = _by_place(graph, findings)
     nodes = [node for node in graph.nodes if node in found or not _is_constant(node)]
-    numbers: dict[Node | Value, int] = {each: n for n, each in enumerate((*graph.inputs, *nodes))}
+    drawn: list[Node | Value] = [*graph.inputs, *nodes]
+    numbers = {each: number for number, each in enumerate(drawn)}
     shapes = graph.at("opt")
 
     def tensors(values: Iterable[Value]) -> list[tuple[str, str]]:
