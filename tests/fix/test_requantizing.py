@@ -147,6 +147,14 @@ def test_an_old_opset_is_raised_for_a_scale_for_each_channel(quantized, outputs,
     assert error(exact, outputs(after)) < 0.01
 
 
+def test_weights_that_layers_share_become_floats(quantized, outputs):
+    body = "a = MatMul(%f32[4,16], $w:f32[16,16]); b = MatMul(a, w); y = MatMul(b, $f32[16,8])"
+    exact, before = quantized(body, "dynamic")
+    _, after = repaired(before)
+    assert dequantized_types(after) == ["int8"]
+    assert error(exact, outputs(after)) < 0.02
+
+
 def test_turing_gets_float_weights_and_then_its_own_fixes(quantized):
     _, after = repaired(quantized(TEXT, "dynamic")[1], TURING)
     assert dequantized_types(after) == []

@@ -89,6 +89,9 @@ class Writer:
         if value is None:
             raise NotFixableError(f"'{self.edit.anchor.label}' lacks an input")
         if weights.is_stored(value):
+            # TensorRT-RTX 1.7 fails on attention whose dequantized weights serve several layers, as ALBERT's do.
+            if sum("MatMul" in node.op_type for node in value.consumers) > 1:
+                channels, layout = None, layout or (channels or 0, 0)
             key = (value, scale, zero, channels, layout)
             if key not in self._stored:
                 found = weights.read(value, scale, zero, *(layout or (channels or 0, 0)))
