@@ -155,6 +155,12 @@ def test_weights_that_layers_share_become_floats(quantized, outputs):
     assert error(exact, outputs(after)) < 0.02
 
 
+def test_safe_fixes_finish_what_symmetric_options_start(case, tmp_path):
+    options = {"ActivationSymmetric": True, "WeightSymmetric": True}
+    statically(QuantFormat.QDQ, QuantType.QInt8, extra_options=options)(case(inline(TEXT, 17)), tmp_path / "q.onnx")
+    case(onnx.load(tmp_path / "q.onnx")).assert_fixed("scale-shape")
+
+
 def test_turing_gets_float_weights_and_then_its_own_fixes(quantized):
     _, after = repaired(quantized(TEXT, "dynamic")[1], TURING)
     assert dequantized_types(after) == []
