@@ -11,6 +11,7 @@ def _release(package):
 
 #: Grouped queries, or fully masked rows.
 HAS_ATTENTION_BUGS = _release("onnx") < (1, 23)
+IS_OLDEST_RUNTIME = _release("onnxruntime") <= (1, 20)
 _OLDEST_BUGS = (
     "LayerNormalization",  # ONNX Runtime loses the variance of a near-flat input
     "Pad(",  # and misplaces a negative pad on a short axis
@@ -21,6 +22,12 @@ _OLDEST_BUGS = (
 
 def skip_if_misjudged(body):
     if (HAS_ATTENTION_BUGS and "Attention" in body) or (
-        _release("onnxruntime") <= (1, 20) and any(form in body for form in _OLDEST_BUGS)
+        IS_OLDEST_RUNTIME and any(form in body for form in _OLDEST_BUGS)
     ):
         pytest.skip("the installed onnx or ONNX Runtime computes the original wrongly")
+
+
+def skip_on_the_oldest_runtime(body, *forms):
+    """For those of ONNX Runtime's own operators that it lacked, or computed differently, at 1.20."""
+    if IS_OLDEST_RUNTIME and any(form in body for form in forms):
+        pytest.skip("the installed ONNX Runtime lacks this form, or computes it differently")

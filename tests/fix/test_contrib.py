@@ -7,6 +7,7 @@ import pytest
 from onnxlint.api import NotFixableError, by_definition
 from onnxlint.fix.apply import apply_edits
 from onnxlint.model.dtypes import CODES
+from tests.fix.releases import skip_on_the_oldest_runtime
 from tests.rules.inline import inline
 from tests.support import RTX
 from tools.fusion.truth import read_kernels
@@ -33,6 +34,7 @@ FEEDS = {
 
 def typed(case, body, opset=17):
     """onnx can't infer the types of these operators' outputs."""
+    skip_on_the_oldest_runtime(body, "FusedConv", "SkipSimplified", "MultiHeadAttention", "GroupQueryAttention")
     model = inline(body.replace("ms.", "com.microsoft."), opset)
     for output in model.graph.output:
         is_length = output.name == "y2" and "Embed" in body
