@@ -8,6 +8,7 @@ from onnxruntime.quantization import QuantFormat, QuantType
 
 from onnxlint.check.requantize import ranges
 from onnxlint.native.runnable import Runnable
+from tests.fix.releases import IS_OLDEST_RUNTIME, skip_on_the_oldest_runtime
 from tests.rules.inline import branch, inline
 from tests.support import RTX, TURING
 
@@ -88,6 +89,8 @@ def quantized(case, outputs, tmp_path):
     """The float model's outputs, and the quantized model."""
 
     def make(body, how, opset=17):
+        if IS_OLDEST_RUNTIME and (body, how) == (TEXT, "dynamic"):
+            pytest.skip("the installed ONNX Runtime's quantizer crashes on this model")
         before = case(inline(body, opset))
         exact = outputs(before)
         QUANTIZERS[how](before, tmp_path / "quantized.onnx")
@@ -218,6 +221,7 @@ def test_a_clip_that_the_range_does_not_show_is_kept(quantized, outputs):
 
 def contrib(body):
     """onnx infers nothing of ONNX Runtime's operators."""
+    skip_on_the_oldest_runtime(body, "bits=8", "GatherBlockQuantized")
     proto = inline(body, 17)
     for output in proto.graph.output:
         if not output.type.tensor_type.HasField("shape"):
