@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -89,22 +90,21 @@ class Formulas:
 
     def at(self, sizes: Sizes) -> Callable[[Any], Any]:
         """A function from a size to its values. A linked dimension that `sizes` leaves out follows its link."""
-        known: dict[int, Any] = {each.size.symbols[0]: _whole(size) for each, size in sizes.items()}
+        return partial(self._value, {each.size.symbols[0]: _whole(size) for each, size in sizes.items()})
 
-        def value(size: Any) -> Any:
-            if not isinstance(size, Unknown):
-                return np.int64(max(-_ENDLESS, min(size, _ENDLESS))) if isinstance(size, int) else size
-            for symbol in size.symbols:
-                if symbol not in known:
-                    known[symbol] = computed(symbol)
-            first, *rest = (known[symbol] for symbol in size.symbols)
-            return math.prod(rest, start=first if size.factor == 1 else first * value(size.factor))
+    def _value(self, known: dict[int, Any], size: Any) -> Any:
+        """Not a closure: one that calls itself would hold the arrays in `known` until garbage is collected."""
+        if not isinstance(size, Unknown):
+            return np.int64(max(-_ENDLESS, min(size, _ENDLESS))) if isinstance(size, int) else size
+        for symbol in size.symbols:
+            if symbol not in known:
+                known[symbol] = self._computed(known, symbol)
+        first, *rest = (known[symbol] for symbol in size.symbols)
+        return math.prod(rest, start=first if size.factor == 1 else first * self._value(known, size.factor))
 
-        def computed(symbol: int) -> Any:
-            function = _function(symbol.operation) if isinstance(symbol, Derived) else None
-            if function is None or not isinstance(symbol, Derived):
-                return value(self.links[self._inputs[symbol]])
-            with np.errstate(all="ignore"):
-                return function(*map(value, symbol.parts))
-
-        return value
+    def _computed(self, known: dict[int, Any], symbol: int) -> Any:
+        function = _function(symbol.operation) if isinstance(symbol, Derived) else None
+        if function is None or not isinstance(symbol, Derived):
+            return self._value(known, self.links[self._inputs[symbol]])
+        with np.errstate(all="ignore"):
+            return function(*map(partial(self._value, known), symbol.parts))

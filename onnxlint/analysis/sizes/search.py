@@ -15,6 +15,8 @@ from onnxlint.analysis.sizes.space import Space
 #: Every size is tried up to here, or to four times the usual size. Above it, a limit is found by bisection.
 SCANNED = 4096
 FARTHEST = 2**20
+#: Each step of a formula holds an array of this many sizes.
+_AT_ONCE = 8192
 _GRID_SIDE = 2048
 _MOST_ROUNDS = 12
 _SAMPLES = 1024
@@ -59,7 +61,9 @@ def _best(space: Space, point: Point, move: dict[Dimension, Any]) -> tuple[int, 
 
 def scan(space: Space, point: Point, dimension: Dimension) -> Any:
     """Whether each size from 0 up passes, with the other dimensions at `point`."""
-    return space.passes(point | {dimension: np.arange(min(FARTHEST, max(SCANNED, 4 * point[dimension])) + 1)})
+    sizes = np.arange(min(FARTHEST, max(SCANNED, 4 * point[dimension])) + 1)
+    parts = np.array_split(sizes, 1 + len(sizes) // _AT_ONCE)
+    return np.concatenate([space.passes(point | {dimension: part}) for part in parts])
 
 
 def range_of(space: Space, point: Point, dimension: Dimension, valid: Any = None) -> Progression | None:
