@@ -204,8 +204,8 @@ class Context:
         else:
             names = [value.name for value in self.graph.inputs if value.name in size.inputs]
             reason = f"that depends on the dynamic shape of {', '.join(names[:_MOST_INPUTS])}"
-            flags = dim_flags((each, "N") for each in left_open(self.graph)[:_MOST_DIMENSIONS])
-            advice = f"Pass {flags}, where N is a size or MIN:OPT:MAX. --show-shapes says which sizes work."
+            flags = dim_flags((each, "SIZE") for each in left_open(self.graph)[:_MOST_DIMENSIONS])
+            advice = f"Pass {flags}, where SIZE is a number or MIN:OPT:MAX. --show-shapes says which sizes work."
         return Hit(where, f"not checked: {condition}, and {reason}.", claims, advice, undecided=True)
 
 

@@ -22,7 +22,7 @@ _SPREAD = {"batch": (1, 8), "image": (0.5, 2), "signal": (0.5, 4), "length": (0,
 def add_size_notices(graph: Graph, report: ModelReport) -> None:
     """The dimensions that --dim left out, and the nearest limit that is out of reach of real sizes."""
     if graph.profile.named.keys() - graph.misfits.keys() and (missing := left_open(graph)):
-        flags = dim_flags((each, "N") for each in missing[:_MOST_NAMES])
+        flags = dim_flags((each, "SIZE") for each in missing[:_MOST_NAMES])
         report.notices.append(f"An input needs a size for each of its dimensions, so add {flags}.")
     distant = [finding for finding in report.findings if finding.bound and not finding.undecided]
     if distant and report.sizes is None:

@@ -62,7 +62,9 @@ def test_a_wrong_size_is_named(run, dim, says):
 
 def test_a_dimension_that_is_left_out_is_asked_for(run):
     save("m.onnx", inline(UNET, 20))
-    assert "add --dim height=N --dim width=N" in " ".join(run("-t", RTX, "--dim", "batch=2", status=0).stdout.split())
+    assert "add --dim height=SIZE --dim width=SIZE" in " ".join(
+        run("-t", RTX, "--dim", "batch=2", status=0).stdout.split()
+    )
 
 
 def test_confirm_builds_at_the_given_sizes(data):

@@ -48,7 +48,7 @@ def test_an_unbound_batch_is_undecided(case):
     result = case(inline(COST_VOLUME, 20)).lint(THOR, select=RULE)
     (finding,) = result.findings
     assert (finding.severity, result.verdicts[THOR]) == ("note", "unknown")
-    assert "--dim h=N --dim w=N" in finding.help
+    assert "--dim h=SIZE --dim w=SIZE" in finding.help
 
 
 @pytest.mark.parametrize(
