@@ -2,7 +2,9 @@ import re
 
 import pytest
 
+from onnxlint.report import View
 from onnxlint.report.targets import named
+from onnxlint.report.terminal.page import Page
 from tests.rules.inline import inline
 from tests.support import RTX, TURING, model
 from tests.workflow.samples import FIRST, SOURCE, THOR, gemm, pools, save, trace
@@ -42,6 +44,12 @@ def test_a_pipe_is_wrapped_at_120_columns(run):
         save(f"{name}.onnx", pools("n" * 300, "other"))
     for arguments in ((), ("b.onnx",), ("--target", "all", "-v")):
         assert max(map(len, run(*arguments, status=1).stdout.splitlines())) <= 120
+
+
+def test_a_flag_to_paste_stays_whole():
+    page, flag = Page(View(width=120)), "--layerPrecisions=" + ",".join(f"layer{n}:fp32" for n in range(500))
+    page.add(1, "help:", f"Pin the layers: trtexec --fp16 {flag}")
+    assert flag in str(page).split()
 
 
 def test_with_no_target_what_fails_everywhere_comes_first(run):

@@ -16,6 +16,8 @@ _STYLES |= dict.fromkeys(("warning", "risky", "timeout", "skipped"), _YELLOW)
 _STYLES |= dict.fromkeys(("clean", "built", "added"), _GREEN)
 MOST_NAMES = 3
 _LONGEST_LINE = 4_000
+#: It is there to be pasted, so it is neither cut nor broken.
+_LONG_FLAG = re.compile(r"(?<!\S)--\w+=\S{40}")
 
 
 class Page:
@@ -25,12 +27,16 @@ class Page:
 
     def add(self, depth: int, head: str, rest: str = "", style: str = "label", *, wrap: bool = True) -> None:
         """A line that starts with `head` in this style. What is to be pasted or aligned must not `wrap`."""
-        head, rest = plain(head), plain(rest if self.view.verbose or not wrap else shorten(rest, _LONGEST_LINE))
+        has_flag = bool(_LONG_FLAG.search(rest))
+        is_whole = self.view.verbose or has_flag or not wrap
+        head, rest = plain(head), plain(rest if is_whole else shorten(rest, _LONGEST_LINE))
         line = "  " * depth + " ".join(filter(None, (head, rest)))
         lines = [line]
         if wrap and 0 < self.view.width < len(line):
             indent = "  " * (depth + 2)
-            lines = textwrap.wrap(line, self.view.width, subsequent_indent=indent, break_on_hyphens=False)
+            lines = textwrap.wrap(
+                line, self.view.width, subsequent_indent=indent, break_long_words=not has_flag, break_on_hyphens=False
+            )
         lines = [re.sub(r"^( *)::", r"\1\\x3a:", each) for each in lines]  # GitHub would take it for a workflow command
         lines[0] = lines[0].replace(head, self._styled(head, style), 1)
         self._lines += lines
