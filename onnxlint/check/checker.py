@@ -103,9 +103,10 @@ class Checker:
 
 
 def _hits(rule: Rule, ctx: Context) -> Iterator[Hit]:
-    if not ctx.graph.ops.issuperset(rule.needs):
+    ops = ctx.graph.ops
+    if not ops.issuperset(rule.needs):
         return
-    for node in ctx.graph.nodes_of(*rule.ops):
+    for node in () if ops.isdisjoint(rule.ops) else ctx.graph.nodes_of(*rule.ops):
         yield from rule.check(node, ctx)
     yield from rule.check_graph(ctx)
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from typing import NamedTuple, TypeAlias
 
 from onnxlint.errors import UsageError, did_you_mean
@@ -86,6 +87,7 @@ def _words(specs: str | Iterable[str]) -> list[str]:
     return [word.strip() for spec in ([specs] if isinstance(specs, str) else specs) for word in spec.split(",")]
 
 
+@lru_cache
 def _split(spec: str) -> tuple[str, bool, str | None]:
     """The hardware, whether its DLA is meant, and the software if there is an `@`."""
     hardware, at, software = spec.partition("@")
