@@ -1,4 +1,4 @@
-"""Print the tables of docs/performance.md."""
+"""Print the tables of speed in docs/accuracy.md."""
 
 from __future__ import annotations
 
