@@ -59,8 +59,7 @@ def _complete(graph: Graph, guess: _Guess) -> Profile:
         guessed = {each: _guess_for(each, guess)[position] for each in dimensions(graph) if each not in point}
         free = {each: working[each].nearest(size) for each, size in guessed.items() if each in working}
         points[position] = guessed | completed(graph, free | point)
-    made = profile_of(graph, points)
-    return Profile({**made.min, **given.min}, {**made.opt, **given.opt}, {**made.max, **given.max})
+    return given.completed_by(profile_of(graph, points))
 
 
 def _guess_for(dimension: Dimension, guess: _Guess) -> Range:

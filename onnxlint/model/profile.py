@@ -93,6 +93,10 @@ class Profile:
     def at(self, point: str) -> Shapes:
         return {"min": self.min, "opt": self.opt, "max": self.max}[point]
 
+    def completed_by(self, other: Profile) -> Profile:
+        """With the shapes of `other` for the inputs that have none here, and without `named`."""
+        return Profile({**other.min, **self.min}, {**other.opt, **self.opt}, {**other.max, **self.max})
+
     def fitted_to(self, inputs: Mapping[str, Sequence[object] | None]) -> tuple[Profile, dict[str, str]]:
         """The entries that fit a model's inputs, with `*` expanded; and why each other entry doesn't."""
         chosen: dict[str, str] = {}

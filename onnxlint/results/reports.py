@@ -16,11 +16,9 @@ from onnxlint.results.upgrades import Upgrade, upgrades
 from onnxlint.targets.claims import SEVERITIES
 
 if TYPE_CHECKING:
+    from onnxlint.analysis.fusion.summary import FusionSummary
     from onnxlint.model.elements import Node
     from onnxlint.results.outline import Outline
-
-if TYPE_CHECKING:
-    from onnxlint.analysis.fusion.summary import FusionSummary
 
 Verdict: TypeAlias = Literal["fails", "risky", "unknown", "clean"]
 Outcome: TypeAlias = Literal["built", "failed", "crashed", "timeout", "skipped"]
@@ -114,10 +112,14 @@ class ModelReport:
     outline: Outline | None = field(default=None, repr=False, compare=False)
 
     @property
+    def _standing(self) -> list[Finding]:
+        """A baseline silences a finding, but the model still has the fault."""
+        return [*self.findings, *(entry.finding for entry in self.suppressed if entry.by == "baseline")]
+
+    @property
     def upgrades(self) -> list[Upgrade]:
         """What differs between the releases that are named for one architecture."""
-        known = [entry.finding for entry in self.suppressed if entry.by == "baseline"]
-        return [] if self.error else list(upgrades(self.targets, [*self.findings, *known]))
+        return [] if self.error else list(upgrades(self.targets, self._standing))
 
     @property
     def overview(self) -> list[str]:
@@ -130,8 +132,7 @@ class ModelReport:
         return {} if self.error else {target: self._verdict(target) for target in self.targets}
 
     def _verdict(self, target: str) -> Verdict:
-        known = [entry.finding for entry in self.suppressed if entry.by == "baseline"]
-        findings = [finding for finding in (*self.findings, *known) if target in finding.targets]
+        findings = [finding for finding in self._standing if target in finding.targets]
         severities = {finding.severity for finding in findings}
         build = (self.builds or {}).get(target)
         if "error" in severities or (build is not None and build.outcome in ("failed", "crashed")):

@@ -51,7 +51,8 @@ def bound(graph: Graph, measures: Iterable[Unknown], most: int) -> Bound | None:
 
 def _bound(sizes: Accepted, measures: list[Unknown], most: int) -> Bound:
     formulas = sizes.space.formulas
-    needed = [each for each in sizes.usual if each in formulas.roots(*measures)]
+    roots = formulas.roots(*measures)
+    needed = [each for each in sizes.usual if each in roots]
 
     def peak(wanted: Mapping[Dimension, Any]) -> Any:
         value = formulas.at(sizes.usual | {each: sizes.alone[each].at_most(size) for each, size in wanted.items()})

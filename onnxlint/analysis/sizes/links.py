@@ -8,7 +8,6 @@ from itertools import permutations
 import numpy as np
 
 from onnxlint.analysis.sizes.dimensions import Dimension
-from onnxlint.analysis.sizes.formulas import Formulas
 from onnxlint.analysis.sizes.space import Space
 from onnxlint.model.dims import Unknown, add
 
@@ -71,12 +70,12 @@ def _candidates(space: Space, a: Unknown, b: Unknown) -> Iterator[dict[Dimension
 
 def describe(follower: Dimension, space: Space) -> str:
     """Its formula, such as "past + seq"."""
-    formulas: Formulas = space.formulas
-    roots = [each for each in space.dimensions if each in formulas.roots(follower.size)]
+    followed = space.formulas.roots(follower.size)
+    roots = [each for each in space.dimensions if each in followed]
     sizes = probes(roots)
-    actual = formulas.at(sizes)(follower.size)
+    actual = space.formulas.at(sizes)(follower.size)
     columns = np.column_stack([*map(np.asarray, sizes.values()), np.ones(_PROBES)])
-    weights = np.linalg.lstsq(columns, actual)[0].round(6)
+    weights = np.linalg.lstsq(columns, actual, rcond=None)[0].round(6)
     if not np.allclose(columns @ weights, actual, rtol=0, atol=0.01):
         return f"what follows from {' and '.join(each.name for each in roots)}"
     terms = [_term(float(weight), each.name) for weight, each in zip(weights, roots, strict=False) if weight]

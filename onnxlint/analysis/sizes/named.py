@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
@@ -26,9 +27,7 @@ def apply_named(graph: Graph) -> Graph:
                 f"there is no dynamic dimension '{name}' (there are: {known}).{did_you_mean(name, names)}"
             )
         made = profile_of(graph, given_points(graph))
-        graph.profile = Profile(
-            {**made.min, **given.min}, {**made.opt, **given.opt}, {**made.max, **given.max}, named=given.named
-        )
+        graph.profile = replace(given.completed_by(made), named=given.named)
     return graph
 
 
@@ -68,7 +67,7 @@ def _solved(sizes: Accepted, given: Point) -> Point:
         known = {each: size for each, size in (found | given).items() if each not in formulas.links}
         if len(missing := formulas.roots(follower.size) - known.keys()) == 1:
             (root,) = missing
-            tried = np.arange(64 * (given[follower] + 1))[: 2**22]
+            tried = np.arange(min(64 * (given[follower] + 1), 2**22))
             fitting = tried[formulas.at(known | {root: tried})(follower.size) == given[follower]]
             found |= {root: int(fitting[-1])} if fitting.size else {}
     return {each: size for each, size in found.items() if each not in given}

@@ -108,8 +108,8 @@ class BuildLog(parser.BuildLog):
             return Profile()
 
     def _profile(self) -> Profile:
-        given, defaulted = self.given_profile, self.defaulted_shapes
-        return Profile(*({**defaulted, **shapes} for shapes in (given.min, given.opt, given.max)))
+        defaulted = self.defaulted_shapes
+        return self.given_profile.completed_by(Profile(defaulted, defaulted, defaulted))
 
 
 def read_log(path: Path) -> BuildLog:
