@@ -135,6 +135,8 @@ ACCEPTED = [
     (17, "y = Trilu<upper=1>(%f32[2,2,2])"),
     (17, "y = ScatterElements<axis=1>(%f32[1,4], %i64[1,4], %f32[1,4])"),
     (17, "y = RandomNormalLike(%f32[2,2])"),
+    (17, "y, y2 = Dropout(%f32[2,2])"),
+    (17, "y = Dropout($f32[2,2])"),
     (17, f'"", y = RNN<hidden_size=2>({RNN_INPUTS})'),
     (17, "s = Shape<start=0>(%x:f32[8]); e = Div(s, $i64[1]{2}); y = Slice(x, $i64[1]{0}, e, $i64[1]{0})"),
     (17, TWO_BRANCHES.replace("THEN", "a = Relu(x); b = Neg(x)")),

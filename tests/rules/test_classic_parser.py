@@ -38,6 +38,11 @@ def test_a_near_miss_parses_on_every_release(case, opset, text):
     assert refusing(case(inline(text, opset)).lint(list(CLASSIC))) == []
 
 
+@pytest.mark.parametrize(("opset", "text"), ACCEPTED)
+def test_a_near_miss_builds_on_tensorrt_rtx_unless_its_axes_are_an_input(case, opset, text):
+    case(inline(text, opset)).agrees("non-constant-input", refused="ReduceLogSumExp" in text)
+
+
 @pytest.mark.parametrize(("rule", "releases", "opset", "text"), FIXED)
 def test_the_fix_keeps_the_outputs(case, rule, releases, opset, text):
     case(inline(text, opset)).assert_fixed(rule, f"sm_86@trt-{releases.split('-')[1] or '10.10'}")
